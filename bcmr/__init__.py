@@ -1,0 +1,65 @@
+"""Sentiment from counted word patterns, with the counts to show for it.
+
+>>> model = bcmr.train("reviews.csv", "model")
+>>> model.predict(["Minutes to downtown.", "The room was dirty."])
+['positive', 'negative']
+"""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from bcmr.errors import BcmrError
+
+if TYPE_CHECKING:
+    from bcmr.model.base import Model
+    from bcmr.storage import Location
+
+__version__ = "0.1.0"
+__all__ = ["BcmrError", "load", "train"]
+
+
+def train(
+    corpus: Any,
+    model_path: "Location" = "model",
+    *,
+    method: str = "count",
+    classes: int | None = None,
+    seed: int = 0,
+    ngrams: int | None = None,
+    paper_settings: bool = False,
+    text_column: Any = None,
+    rating_column: str | int | None = None,
+    positive: Any = None,
+    negative: Any = None,
+    encoding: str | None = None,
+    workers: int | None = None,
+    memory: int | str | None = None,
+    scheduler: Any = None,
+    shards: "Location | None" = None,
+) -> "Model":
+    """Train a model, save it in the folder `model_path`, and return it.
+
+    `corpus` is a path, glob or URL, a list of them, a pandas, Polars or Dask data frame, an Arrow
+    table, or an iterable of (text, rating). The keywords are the flags of `bcmr train`;
+    `scheduler` may also be a distributed Client.
+    """
+    from bcmr import training
+    from bcmr.corpus.options import ReadOptions
+    from bcmr.count.prepare import Resources
+    from bcmr.progress import Progress
+
+    recipe = training.Recipe(method, classes, seed, ngrams, paper_settings)
+    options = ReadOptions.of(text_column, rating_column, positive, negative, encoding)
+    return training.train(
+        corpus, model_path, recipe, options, Resources(workers, memory, scheduler, shards), Progress()
+    )
+
+
+def load(path: "Location" = "model") -> "Model":
+    """Open the model in a folder or at an fsspec URL."""
+    from bcmr.model import base, loading
+
+    model = loading.load(path)
+    if model.is_demo:
+        warnings.warn(base.DEMO_NOTE, stacklevel=2)
+    return model

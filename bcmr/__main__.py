@@ -1,0 +1,3 @@
+from bcmr.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line. It parses and prints; commands import their work only when they run."""

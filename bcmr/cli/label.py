@@ -1,0 +1,156 @@
+"""Commands that label text: lookup, predict."""
+
+import json
+import sys
+from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import TYPE_CHECKING, cast
+
+import click
+
+from bcmr.cli import options as shared
+from bcmr.cli.terminal import Reporter, say, show, side_of, styled
+from bcmr.corpus.options import ReadOptions
+from bcmr.errors import BcmrError
+
+if TYPE_CHECKING:
+    from bcmr.model.explanation import Evidence, Explanation
+
+_EVIDENCE_SHOWN = 5
+_NOTATION = {
+    "*": "* is any word",
+    "~": "~ marks a negated word",
+    "[": "[ ] is a whole sentence",
+    "_": "_ is any stopword",
+}
+
+
+def _in_words(item: "Evidence") -> str:
+    if item.positive is None:
+        return ""
+    counts = f"{item.positive:,} time{'s' * (item.positive != 1)} in positive reviews, {item.negative:,} in negative"
+    return "from the word list" if item.kind == "word list" else counts
+
+
+def _number(value: float) -> str:
+    return f"{value:+,}" if isinstance(value, int) else f"{value:+.2f}"
+
+
+def explanation_lines(explained: "Explanation", base_rate: float | None) -> list[str]:
+    text = "".join(
+        styled(piece, side_of(weight), bold=True, underline=weight < 0) if weight else styled(piece)
+        for piece, weight in explained.pieces()
+    )
+    chance = (explained.probabilities or {}).get(explained.label)
+    sureness = _number(explained.score) if chance is None else f"{chance:.0%} likely"
+    lines = [f"{styled(explained.label or 'no label', explained.label, bold=True)} ({sureness})  {text}"]
+    shown, rest = explained.evidence[:_EVIDENCE_SHOWN], explained.evidence[_EVIDENCE_SHOWN:]
+    width = min(max((len(item.pattern) for item in shown), default=0), 40)
+    for item in shown:
+        weight = styled(f"{_number(item.weight):>7}", side_of(item.weight))
+        lines.append(f"  {weight}  {styled(item.pattern.ljust(width))}  {styled(_in_words(item), dim=True)}".rstrip())
+    if rest:
+        lines.append(styled(f"  {_number(sum(item.weight for item in rest)):>7}  from {len(rest):,} more", dim=True))
+    if not shown:
+        return [*lines, styled("  No known pattern matches this text.", dim=True)]
+    notes = [note for sign, note in _NOTATION.items() if any(sign in item.pattern for item in shown)]
+    if base_rate is not None:
+        notes.insert(0, f"{base_rate:.0%} of the training text is from positive reviews")
+    return [*lines, *([styled(f"  ({'; '.join(notes)})", dim=True)] if notes else [])]
+
+
+def _arriving_texts() -> Iterator[list[str]]:
+    from bcmr.text.lines import MAX_LINE_BYTES, arriving_lines, decode
+
+    if sys.stdin.isatty():
+        say("Type a sentence and press Enter. Ctrl-D ends.")
+    for lines in arriving_lines(cast(BufferedIOBase, sys.stdin.buffer)):
+        if None in lines:
+            raise BcmrError(f"A line is longer than the limit of {MAX_LINE_BYTES >> 20} MB. Split it.")
+        try:
+            yield [decode(line or b"").removesuffix("\r") for line in lines]
+        except UnicodeError as error:
+            raise BcmrError(f"Standard input is not UTF-8 text ({error}). Convert it first.") from error
+
+
+@click.command()
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@shared.model_option
+@shared.vote_option
+@shared.json_option
+def lookup(texts: tuple[str, ...], model_path: str | None, vote: str, as_json: bool) -> None:
+    """Label sentences and show why. With no TEXT, answer each line of standard input.
+
+    \b
+    Example:
+      bcmr lookup "Minutes to downtown."
+      bcmr lookup --json < sentences.txt
+    """
+    model = shared.open_model(model_path).with_vote(vote)
+    base_rate = model.info().get("base_rate") if vote == "default" else None
+    with Reporter(draws=False):
+        for arrived in [list(texts)] if texts else _arriving_texts():
+            for explained in map(model.explain, arrived):
+                print(
+                    json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, base_rate))
+                )
+            sys.stdout.flush()
+
+
+@click.command()
+@click.argument("file", type=shared.PATH)
+@shared.model_option
+@click.option(
+    "-o",
+    "--output",
+    type=shared.PATH,
+    metavar="OUT",
+    help="A .csv, .tsv, .jsonl or .parquet file. Default: standard output.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "tsv", "jsonl", "parquet"]),
+    help="What to write, where OUT's name does not say.",
+)
+@click.option("--sentences", is_flag=True, help="A row for each sentence, with its source row.")
+@click.option("--explain", is_flag=True, help="Add the deciding patterns.")
+@shared.read_options
+def predict(
+    file: str,
+    model_path: str | None,
+    output: str | None,
+    form: str | None,
+    sentences: bool,
+    explain: bool,
+    options: ReadOptions,
+) -> None:
+    """Copy a table, adding a label and a score to each row. FILE - is a stream of JSON lines.
+
+    \b
+    Example:
+      bcmr predict export.xlsx -o labelled.csv --explain
+      tail -f reviews.jsonl | bcmr predict -
+    """
+    model = shared.open_model(model_path, labels_a_file=True)
+    output = None if output == "-" else output
+    with Reporter(draws=bool(output)) as progress:
+        if file == "-":
+            from bcmr.labelling.stream import label_lines
+
+            if output or sentences or form not in (None, "jsonl"):
+                raise BcmrError(
+                    "`predict -` answers each JSON line with one on standard output. For -o, --format or --sentences, name a file."
+                )
+            for answers in label_lines(model, cast(BufferedIOBase, sys.stdin.buffer), options.text_columns, explain):
+                show(answers)
+            return
+        from bcmr.corpus.source import open_source
+        from bcmr.labelling.tables import Request, predict_table
+
+        predict_table(
+            model, open_source(file, options, progress), options, Request(output, form, sentences, explain), progress
+        )
+
+
+COMMANDS = (lookup, predict)

@@ -1,0 +1,79 @@
+"""The `bcmr` command, and how it ends."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from bcmr import __version__
+from bcmr.cli import label, quality, reasons, train
+from bcmr.cli.terminal import complain
+from bcmr.errors import BcmrError
+
+_SIGPIPE_STATUS = 141
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="bcmr")
+def bcmr() -> None:
+    """Label sentences by counting word patterns in rated reviews, and show the counts.
+
+    \b
+    Example:
+      bcmr train reviews.csv
+      bcmr lookup "Minutes to downtown."
+    """
+
+
+@bcmr.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands in a shell.
+
+    \b
+    Example:
+      eval "$(bcmr completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    shell_complete(bcmr, {}, "bcmr", "_BCMR_COMPLETE", f"{shell}_source")
+
+
+for command in (*train.COMMANDS, *label.COMMANDS, *quality.COMMANDS, *reasons.COMMANDS):
+    bcmr.add_command(command)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    complain(message)
+    sys.exit(status)
+
+
+def main() -> None:
+    # Nothing here uses BLAS threads, and starting them slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch space is removed
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = bcmr.main(prog_name="bcmr", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("Stopped.", 130)
+    except BcmrError as error:
+        _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_SIGPIPE_STATUS)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _fail("Out of memory. Lower --memory or --workers.")
+    except Exception as error:
+        if type(error).__module__.partition(".")[0] not in ("botocore", "aiohttp", "distributed"):
+            raise
+        _fail(f"Cannot use the remote service: {error}")
+    sys.exit(status or 0)

@@ -1,0 +1,108 @@
+"""Options that several commands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bcmr.cli.terminal import say
+from bcmr.corpus.options import ReadOptions
+from bcmr.errors import BcmrError
+
+if TYPE_CHECKING:
+    from bcmr.model.base import Model
+    from bcmr.model.counting import CountingModel
+
+Command = Callable[..., None]
+PATH = click.Path(readable=False)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+
+
+model_option = click.option(
+    "-m",
+    "--model",
+    "model_path",
+    type=PATH,
+    metavar="MODEL",
+    help="The model's folder or URL. Default: $BCMR_MODEL, else ./model.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+vote_option = click.option(
+    "--vote",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="paper: the unweighted vote of whole-sentence patterns.",
+)
+resource_options = together(
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="How many cores to use. Default: all."),
+    click.option("--memory", metavar="SIZE", help="A budget for the whole local run, such as 4GB."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on a Dask cluster: tcp://host:port, or a scheduler file."),
+    click.option(
+        "--shards", type=PATH, metavar="DIR", help="Keep finished work in this folder or URL, and resume from it."
+    ),
+)
+
+
+def read_options(command: Command) -> Command:
+    """Adds the flags that say how to read a file, and passes them on as `options`."""
+
+    @functools.wraps(command)
+    def with_options(
+        text_column: Any, rating_column: Any, positive: Any, negative: Any, encoding: str | None, **others: Any
+    ) -> None:
+        command(options=ReadOptions.of(text_column, rating_column, positive, negative, encoding), **others)
+
+    return together(
+        click.option(
+            "--text-column",
+            multiple=True,
+            metavar="COLUMN",
+            help="The review's column, by name or number from 1. Repeat to add a title.",
+        ),
+        click.option("--rating-column", metavar="COLUMN", help="The rating's column, by name or number."),
+        click.option(
+            "--positive",
+            multiple=True,
+            metavar="VALUES",
+            help="Ratings that are positive, such as 7-10 or 'yes,maybe'.",
+        ),
+        click.option(
+            "--negative",
+            multiple=True,
+            metavar="VALUES",
+            help="Ratings that are negative. With only one of the two, all others are the other class.",
+        ),
+        click.option(
+            "--encoding", metavar="NAME", help="The text's encoding, where it is not UTF-8, UTF-16 or Windows-1252."
+        ),
+    )(with_options)
+
+
+def model_folder(path: str | None) -> str:
+    return path or os.environ.get("BCMR_MODEL") or "model"
+
+
+def open_model(path: str | None, *, labels_a_file: bool = False) -> "Model":
+    from bcmr.model.base import DEMO_NOTE
+    from bcmr.model.loading import load
+
+    model = load(model_folder(path))
+    if model.is_demo and labels_a_file and not path:
+        raise BcmrError(f"{DEMO_NOTE} To label a file with it anyway, name it: -m {model_folder(path)}")
+    if model.is_demo:
+        say(DEMO_NOTE)
+    return model
+
+
+def open_counting_model(path: str | None, *, labels_a_file: bool = False) -> "CountingModel":
+    from bcmr.model.counting import CountingModel
+
+    model = open_model(path, labels_a_file=labels_a_file)
+    if not isinstance(model, CountingModel):
+        raise BcmrError(f"This command needs a counting model, and this one was trained with --method {model.method}.")
+    return model

@@ -1,0 +1,1 @@
+"""Files and data frames to batches of reviews, and labelled tables back to files."""

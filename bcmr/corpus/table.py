@@ -1,0 +1,88 @@
+"""What every file format provides: numbered blocks, each parsed into columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bcmr.arrays import Array, Bools, Ints
+from bcmr.text.texts import from_strings, to_arrow
+
+SAMPLE_ROWS = 500
+
+
+@dataclass
+class Rows:
+    columns: list[Any]  # Arrow arrays
+    numbers: Ints  # of each row within the block, from 1, as an editor or a spreadsheet counts
+    span: int  # how far the block advances that count
+    problems: dict[int, str] = field(default_factory=dict)  # unreadable rows, by position
+    lines: Any = None  # for JSON, each row as it was written
+
+    @classmethod
+    def consecutive(cls, columns: list[Any], count: int) -> "Rows":
+        return cls(columns, np.arange(1, count + 1), count)
+
+
+class Table(ABC):
+    """Small and picklable: it holds how to read a file, not the file."""
+
+    path: str
+    names: list[str]
+    has_header = True
+    splittable = True  # whether several readers can share the work
+
+    @property
+    def files(self) -> list[str]:
+        return [self.path]
+
+    @abstractmethod
+    def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
+        """One reader's share of the unparsed blocks, with their numbers."""
+
+    @abstractmethod
+    def parse(self, block: Any, wanted: Sequence[int]) -> Rows:
+        """The columns at the wanted positions."""
+
+    def complete(self) -> None:
+        """Prepare to parse every column with its own type, for copying the table."""
+
+    def sample(self) -> list[list[str]]:
+        """The first cells of each column."""
+        for _, block in self.blocks():
+            columns = self.parse(block, range(len(self.names))).columns
+            return [sample_of(column) for column in columns]
+        return [[] for _ in self.names]
+
+    def locate(self, row: int) -> tuple[str, int]:
+        """The file that holds a row, and its number there."""
+        return self.path, row
+
+    def place(self, row: int) -> str:
+        return "{}, row {}".format(*self.locate(row))
+
+
+def sample_of(column: Any) -> list[str]:
+    try:
+        return [cell or "" for cell in column[:SAMPLE_ROWS].cast(pa.large_string()).to_pylist()]
+    except pa.ArrowException:  # nested values are neither a review nor a rating
+        return []
+
+
+def string_column(cells: Sequence[str]) -> Any:
+    """pyarrow.array would import pandas, which takes longer than reading a small file."""
+    return to_arrow(from_strings(cells))
+
+
+def number_column(values: Array, present: Bools | None = None) -> Any:
+    validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(np.ascontiguousarray(values))]
+    )
+
+
+def share_of(count: int, stripe: int, stripes: int) -> range:
+    return range(count * stripe // stripes, count * (stripe + 1) // stripes)

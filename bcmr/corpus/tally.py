@@ -1,0 +1,114 @@
+"""Accounts for every row: which class it has, or why it cannot be used and where it is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from bcmr.arrays import Bools, Ints
+from bcmr.corpus.columns import plain_name
+from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.ratings import MAX_DISTINCT_RATINGS, Scale, decide_scale, too_many_ratings
+from bcmr.corpus.source import Batch, Source
+from bcmr.errors import BcmrError
+from bcmr.progress import Progress
+
+NO_TEXT, NO_RATING, EMPTY_ROW, OFF_SCALE = "no text", "no rating", "empty row", "rating not on the scale"
+PLACES_SHOWN = 3
+MAX_UNUSABLE_SHARE = 0.2
+MAX_TEXTLESS_SHARE = 0.8
+
+
+class Outcome(NamedTuple):
+    """The rows of a batch that share a rating as written, or a problem."""
+
+    rating: str
+    problem: str
+    rows: int
+    first_rows: list[int]
+
+
+def outcomes_of(source: Source, batch: Batch, has_words: Bools) -> tuple[Ints, list[Outcome]]:
+    """The batch's different outcomes, and which of them each row has."""
+    if len(batch.rating_values) > MAX_DISTINCT_RATINGS:
+        raise too_many_ratings(f"{source.rating_name!r} in {source.table.path}")
+    problems = [NO_TEXT, EMPTY_ROW, *sorted(set(batch.rows.problems.values()))]
+    kinds = [(value, "") for value in batch.rating_values] + [("", problem) for problem in problems]
+    is_unrated = np.array([not value.strip() for value in batch.rating_values], bool)[batch.ratings]
+    codes = np.where(has_words, batch.ratings, len(batch.rating_values) + is_unrated)
+    for position, problem in batch.rows.problems.items():
+        codes[position] = kinds.index(("", problem), len(batch.rating_values))
+    counts = np.bincount(codes, minlength=len(kinds))
+    rows = np.split(batch.rows.numbers[np.argsort(codes, kind="stable")], np.cumsum(counts)[:-1])
+    return codes, [
+        Outcome(rating[:200], problem, len(numbers), numbers[:PLACES_SHOWN].tolist())
+        for (rating, problem), numbers in zip(kinds, rows, strict=True)
+    ]
+
+
+def decide_scales(
+    batches: Iterable[tuple[Source, list[Outcome]]], options: ReadOptions, classes: int | None, progress: Progress
+) -> dict[str, Scale]:
+    """One scale for each name of a rating column, since one file alone may hold only 1s and 2s."""
+    values: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    described = {}
+    for source, outcomes in batches:
+        name = plain_name(source.rating_name)
+        described.setdefault(name, f"{source.rating_name!r} in {source.table.path}")
+        for outcome in outcomes:
+            if outcome.rows and not outcome.problem:
+                values[name][outcome.rating] += outcome.rows
+    scales = {name: decide_scale(column, values[name], options, classes) for name, column in described.items()}
+    for description in dict.fromkeys(scale.description for scale in scales.values() if scale.classes):
+        progress.note(f"Scale: {description}.")
+    return scales
+
+
+@dataclass
+class Tally:
+    scales: dict[str, Scale]
+    classes: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    places: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, source: Source, outcomes: list[Outcome], rows_before: int = 0) -> list[str | None]:
+        """Count a batch. Gives each outcome's class, or None where its rows are skipped."""
+        scale = self.scales[plain_name(source.rating_name)]
+        names = [None if outcome.problem else scale.classes.get(outcome.rating) for outcome in outcomes]
+        for outcome, name in zip(outcomes, names, strict=True):
+            if outcome.rows and name:
+                self.classes[name] += outcome.rows
+            elif outcome.rows:
+                reason = outcome.problem or (OFF_SCALE if outcome.rating.strip() else NO_RATING)
+                self.skipped[reason] += outcome.rows
+                value = f" ({outcome.rating[:30]!r})" if reason == OFF_SCALE else ""
+                room = PLACES_SHOWN - len(self.places[reason])
+                self.places[reason] += [
+                    source.table.place(rows_before + row) + value for row in outcome.first_rows[:room]
+                ]
+        return names
+
+    def skipped_lines(self) -> list[str]:
+        return [
+            f"Skipped {count:,} row{'s' * (count > 1)}, {reason}: {'; '.join(self.places[reason])}{'; ...' * (count > PLACES_SHOWN)}"
+            for reason, count in self.skipped.most_common()
+        ]
+
+    def report(self, progress: Progress) -> None:
+        """Say what was skipped, and stop if it is so much that the file was probably misread."""
+        rows = self.classes.total() + self.skipped.total() - self.skipped[EMPTY_ROW]
+        if not rows:
+            raise BcmrError("There are no reviews to read: the corpus has no rows with text.")
+        # Many sites allow stars without a comment, so rows with no text are suspect only when nearly all are.
+        textless = self.skipped[NO_TEXT]
+        unusable = rows - self.classes.total() - textless
+        too_many = unusable > max(MAX_UNUSABLE_SHARE * (rows - textless), 3) or textless > MAX_TEXTLESS_SHARE * rows
+        if too_many or not self.classes:
+            advice = "Check --text-column, --rating-column, --positive and --negative, or mend the rows."
+            raise BcmrError(
+                "\n".join([f"{unusable + textless:,} of {rows:,} rows are unusable. {advice}", *self.skipped_lines()])
+            )
+        for line in self.skipped_lines():
+            progress.warn(line)

@@ -1,0 +1,167 @@
+"""Writes Arrow tables as CSV, JSON lines or Parquet: atomically to a file, or to standard output."""
+
+import contextlib
+import functools
+import itertools
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bcmr import storage
+from bcmr.corpus.table import string_column
+from bcmr.errors import BcmrError
+from bcmr.text.safe import printable
+from bcmr.text.texts import from_arrow
+from bcmr.threads import map_ahead
+
+_SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+# A first column of this name holds each row as a JSON object already; the other columns join it.
+JSON_ROWS = "\0rows"
+_FORMULA = r"^(\s*[=@]|\s*[+-].|[\t\r]|[＝＋－＠])"
+_NUMBER = r"^[+-]?[\d.,]*\d([eE][+-]?\d+)?%?$"
+
+
+def format_of(path: str) -> str:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in _SUFFIXES:
+        raise BcmrError(f"Cannot tell what to write to {path}. End its name with .csv, .tsv, .jsonl or .parquet.")
+    return _SUFFIXES[suffix]
+
+
+def check_output(path: str, inputs: Iterable[str]) -> str:
+    """The absolute path, once it is clear that writing there destroys no input."""
+    path = storage.absolute(path)
+    if not storage.is_remote(path):
+        path = os.path.realpath(path)
+        if not os.path.isdir(os.path.dirname(path)) or os.path.isdir(path):
+            raise BcmrError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+    for source in inputs:
+        if path == source or (os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source)):
+            raise BcmrError(f"{path} is the input file. Give the output another name.")
+    return path
+
+
+def _text(value: str) -> Any:
+    return string_column([value])[0]
+
+
+def _joined(*parts: Any) -> Any:
+    return pc.binary_join_element_wise(*(_text(part) if isinstance(part, str) else part for part in parts), _text(""))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return list(map(_finite, value)) if isinstance(value, list | tuple) else value
+
+
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def _as_text(column: Any) -> Any:
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowException:
+        return pa.array(
+            [None if cell is None else _to_json(_finite(cell)) for cell in column.to_pylist()], pa.large_string()
+        )
+
+
+def _json_values(column: Any) -> Any:
+    kind = column.type
+    if pa.types.is_floating(kind):
+        values = pc.if_else(pc.is_finite(column), _as_text(column), _text("null"))
+    elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
+        values = _as_text(column)
+    elif pc.any(pc.match_substring_regex(text := _as_text(column), r'["\\\x00-\x1f]')).as_py():
+        values = string_column(list(map(_to_json, text.to_pylist())))
+    else:
+        values = _joined('"', text, '"')
+    return pc.coalesce(values, _text("null"))
+
+
+def _json_lines(table: Any) -> bytes:
+    names, columns = unique_names(table.column_names), [column.combine_chunks() for column in table.columns]
+    opening: Any = "{"
+    if names[0] == JSON_ROWS:
+        unclosed = pc.ascii_rtrim_whitespace(
+            pc.binary_slice(pc.ascii_trim_whitespace(columns[0]).cast(pa.large_binary()), 0, -1).cast(pa.large_string())
+        )
+        opening = _joined(unclosed, pc.if_else(pc.ends_with(unclosed, "{"), _text(""), _text(", ")))
+        names, columns = names[1:], columns[1:]
+    parts = [opening]
+    for position, (name, column) in enumerate(zip(names, columns, strict=True)):
+        parts += [", " * (position > 0) + _to_json(name) + ": ", _json_values(column)]
+    lines = from_arrow(_joined(*parts, "}\n"))
+    return lines.data[lines.offsets[0] : lines.offsets[-1]].tobytes()
+
+
+def _without_formulas(column: Any) -> Any:
+    """An apostrophe makes a spreadsheet show a cell as text. Plain numbers need none."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    text = _as_text(column)
+    is_formula = pc.match_substring_regex(text, "(?s)" + _FORMULA)
+    if not pc.any(is_formula).as_py():
+        return text
+    return pc.if_else(pc.and_not(is_formula, pc.match_substring_regex(text, _NUMBER)), _joined("'", text), text)
+
+
+def _csv_lines(columns: Sequence[Any], separator: str) -> bytes:
+    table = pa.table(list(map(_without_formulas, columns)), list(map(str, range(len(columns)))))
+    buffer = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(table, buffer, pyarrow.csv.WriteOptions(include_header=False, delimiter=separator))
+    return buffer.getvalue().to_pybytes()  # type: ignore[no-any-return]
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """JSON and Parquet cannot hold two columns of one name."""
+    unique: list[str] = []
+    for name in names:
+        candidate, copy = name, 1
+        while candidate in unique or (copy > 1 and candidate in names):
+            copy += 1
+            candidate = f"{name}_{copy}"
+        unique.append(candidate)
+    return unique
+
+
+def encode_table(form: str, numbered: tuple[int, Any]) -> bytes:
+    number, table = numbered
+    if form == "jsonl":
+        return _json_lines(table) if table.num_rows else b""
+    separator = "\t" if form == "tsv" else ","
+    header = b"" if number else _csv_lines([string_column([name]) for name in table.column_names], separator)
+    return header + _csv_lines(table.columns, separator)
+
+
+def _write_parquet(file: IO[bytes], tables: Iterator[Any]) -> None:
+    import pyarrow.parquet
+
+    named = (table.rename_columns(unique_names(table.column_names)) for table in tables)
+    first = next(named)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for table in itertools.chain([first], named):
+            writer.write_table(table.cast(first.schema))
+
+
+def write_tables(tables: Iterator[Any], path: str | None, form: str) -> None:
+    """There must be at least one table, and all must have the same columns."""
+    on_terminal = path is None and sys.stdout.isatty()
+    if on_terminal and form == "parquet":
+        raise BcmrError("Parquet is not for a terminal. Name a file with -o.")
+    with storage.write_atomically(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+        if form == "parquet":
+            _write_parquet(file, tables)
+            return
+        for data in map_ahead(functools.partial(encode_table, form), enumerate(tables)):
+            file.write(printable(data.decode(), keep="\n\t").encode() if on_terminal else data)

@@ -1,0 +1,1 @@
+"""Reviews to shards of counts: the stages that run as Dask tasks."""

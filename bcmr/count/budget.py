@@ -1,0 +1,68 @@
+"""Turns a memory budget into the number of workers and the size of their tasks."""
+
+from typing import NamedTuple
+
+from bcmr.errors import BcmrError
+from bcmr.progress import Progress
+from bcmr.threads import usable_cores
+
+MEGABYTE = 10**6
+# Python, its libraries and the compiler, before any task runs.
+BASE_BYTES = 380 * MEGABYTE
+MIN_TASK_BYTES = 120 * MEGABYTE
+_DEFAULT_TASK_BYTES = 700 * MEGABYTE
+_BYTES_PER_WORD = 110
+_SMALL_TASK_WORDS = 1 << 17
+_QUICK_TASK_WORDS = 1 << 21
+MAX_TASK_WORDS = 1 << 23
+_FRAMES_PER_TASK = 64
+
+
+class Budget(NamedTuple):
+    workers: int
+    task_bytes: int
+    solo_bytes: int  # for a task that runs alone
+
+    def task_words(self, corpus_words: int) -> int:
+        """Small tasks suit the processor's cache, but every task sends a frame to every other."""
+        quick = max(_QUICK_TASK_WORDS, corpus_words // _FRAMES_PER_TASK)
+        shared = max(_SMALL_TASK_WORDS, corpus_words // (2 * self.workers))
+        return min(quick, shared, self.task_bytes // _BYTES_PER_WORD, MAX_TASK_WORDS)
+
+    def destinations(self, entries: int, bytes_per_entry: int) -> int:
+        """How many tasks should share so many entries."""
+        needed = -(-entries * bytes_per_entry // (self.task_bytes // 2))
+        return max(needed, min(self.workers, entries // _SMALL_TASK_WORDS), 1)
+
+
+def local_budget(workers: int | None, memory: int | str | None, progress: Progress) -> Budget:
+    import psutil
+    from dask.utils import parse_bytes
+
+    if workers is not None and workers < 1:
+        raise BcmrError(f"--workers must be at least 1, not {workers}.")
+    wanted = workers or usable_cores()
+    least = BASE_BYTES + MIN_TASK_BYTES
+    if memory is None:
+        total = max(min(BASE_BYTES + max(wanted, 2) * _DEFAULT_TASK_BYTES, psutil.virtual_memory().total // 2), least)
+    else:
+        try:
+            total = parse_bytes(memory)
+        except ValueError:
+            raise BcmrError(f"Cannot read --memory {memory!r}. Give a size such as 4GB.") from None
+    if total < least:
+        raise BcmrError(f"--memory {memory} is too little. Give at least {least // MEGABYTE}MB.")
+    fitting = min(wanted, (total - BASE_BYTES) // MIN_TASK_BYTES)
+    if fitting < wanted:
+        progress.note(f"Using {fitting} of {wanted} workers, to stay within {total // MEGABYTE:,} MB (--memory).")
+    return Budget(fitting, (total - BASE_BYTES) // fitting, total - BASE_BYTES)
+
+
+def cluster_budget(workers: list[tuple[int, int | None]]) -> Budget:
+    """From each worker's threads and memory limit. Dask pauses a worker at 80% of that."""
+    spare = [
+        (threads, int(0.7 * limit) - BASE_BYTES if limit else threads * _DEFAULT_TASK_BYTES)
+        for threads, limit in workers
+    ]
+    task_bytes = max(min(free // threads for threads, free in spare), MIN_TASK_BYTES)
+    return Budget(sum(threads for threads, _ in spare), task_bytes, max(min(free for _, free in spare), task_bytes))

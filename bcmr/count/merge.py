@@ -1,0 +1,136 @@
+"""Stage 5. In: every task's phrase counts for one key range. Out: that range of the index: summed, tested, sorted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcmr.arrays import Bytes, Float32s, Int32s, Ints, take_rows, wide
+from bcmr.count import shards
+from bcmr.count.partition import phrase_vocabulary, word_ids
+from bcmr.count.phrase_table import COUNT_SHIFT, ONE, entries_of
+from bcmr.count.shards import Inbox, Shard, ShardWriter
+from bcmr.count.survey import ALL_WORDS
+from bcmr.hashing import Numbering, first_positions, hash_word, mix
+from bcmr.jit import kernel
+from bcmr.patterns.phrases import COUNT_WIDTH, unpack
+from bcmr.patterns.settings import Settings
+from bcmr.patterns.significance import signs
+from bcmr.patterns.weights import Rates, phrase_weight
+from bcmr.patterns.word_list import word_valences
+from bcmr.text.words import NEGATOR, NEGATORS, STOPWORD, STOPWORDS
+
+
+def word_tables(vocabulary: Ints) -> tuple[Bytes, Float32s]:
+    """By word id: its marks and its valence. The empty slot, id 0, counts as a stopword."""
+    marks, valences = np.zeros(len(vocabulary) + 1, np.uint8), np.zeros(len(vocabulary) + 1, np.float32)
+    for mark, words in ((NEGATOR, NEGATORS), (STOPWORD, STOPWORDS)):
+        marks[word_ids(vocabulary, np.array(list(map(hash_word, words))))] = mark
+    marks[0] = STOPWORD
+    hashes, values = word_valences()
+    valences[word_ids(vocabulary, hashes)] = values
+    return marks, valences
+
+
+@kernel
+def _sketch(keys: Ints, values: Ints, sketch: Bytes) -> None:
+    """Add counts into few cells, so that each cell is at least the count of any key in it."""
+    for position in range(len(keys)):
+        cell = mix(keys[position] | 1) & (len(sketch) - 1)
+        sketch[cell] = min(wide(sketch[cell]) + (values[position] >> COUNT_SHIFT), 255)
+
+
+@kernel
+def _sift(keys: Ints, values: Ints, sketch: Bytes, least: int, kept_keys: Ints, mixed: Ints) -> int:
+    """Keep single words, and phrases that may be frequent enough; `values` is compacted in place."""
+    kept = 0
+    for position in range(len(keys)):
+        key = keys[position]
+        kept_keys[kept], mixed[kept], values[kept] = key, mix(key | 1), values[position]
+        _, second, third = unpack(key & ~1)
+        kept += (sketch[mixed[kept] & (len(sketch) - 1)] >= least) | ((second | third) == 0)
+    return kept
+
+
+@kernel
+def _accumulate(numbers: Int32s, keys: Ints, values: Ints, counts: Ints) -> None:
+    for position in range(len(numbers)):
+        cell = COUNT_WIDTH * wide(numbers[position]) + (keys[position] & 1)
+        counts[cell] += values[position] >> COUNT_SHIFT
+        counts[cell + 2] += values[position] & (ONE - 1)
+
+
+@kernel
+def _weigh(keys: Ints, counts: Ints, rates: Rates, word_marks: Bytes, weights: Float32s) -> None:
+    for phrase in range(len(keys)):
+        at = COUNT_WIDTH * phrase
+        weights[phrase] = phrase_weight(
+            keys[phrase], counts[at] + counts[at + 1], counts[at + 2], counts[at + 3], rates, word_marks
+        )
+
+
+def _sum(frames: list[shards.Frame], min_count: int) -> tuple[Ints, Ints]:
+    """Most phrases are too rare to keep. A sketch finds nearly all of those without a table of them."""
+    entries = sum(len(frame["single_keys"]) + len(frame["repeated_keys"]) for frame in frames)
+    sketch = np.zeros(1 << entries.bit_length(), np.uint8)
+    for frame in frames:
+        for keys, values in entries_of(frame):
+            _sketch(keys, values, sketch)
+    numbering = Numbering(entries // 16)
+    counts, found = np.zeros(0, np.int64), []
+    for frame in frames:
+        for keys, values in entries_of(frame):
+            kept_keys, mixed = np.empty((2, len(keys)), np.int64)
+            kept = _sift(keys, values, sketch, min_count, kept_keys, mixed)
+            known = numbering.count
+            numbers = numbering.add(mixed[:kept])
+            found.append(kept_keys[first_positions(numbers, numbering.count, known)] & ~1)
+            if COUNT_WIDTH * numbering.count > len(counts):
+                counts = np.pad(counts, (0, 2 * COUNT_WIDTH * numbering.count - len(counts)))
+            _accumulate(numbers, kept_keys, values, counts)
+    return np.concatenate(found), counts.reshape(-1, COUNT_WIDTH)[: numbering.count]
+
+
+class Job(NamedTuple):
+    frequent: Shard
+    rates: Rates
+    settings: Settings
+    count_distinct: bool
+
+
+def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]:
+    frames = list(inbox.frames())
+    keys, counts = _sum(frames, job.settings.min_count)
+    word_marks, valences = word_tables(phrase_vocabulary(job.frequent))
+    first, second, third = unpack(keys)
+    # A listed word is stored whatever its counts, so that its evidence can show them.
+    is_listed = ((second | third) == 0) & (valences[first >> 1] != 0)
+    is_frequent = counts[:, 0] + counts[:, 1] >= job.settings.min_count
+    sides = np.zeros(len(keys), np.int64)
+    sides[is_frequent] = signs(
+        counts[is_frequent, 1], counts[is_frequent, 0], job.rates.positive_share, job.settings.alpha
+    )
+    # With emphasis a phrase can lean against its plain counts. Such evidence would only confuse.
+    share = job.rates.emphasised_share
+    sides[sides != np.sign(counts[:, 3] * (1 - share) - counts[:, 2] * share)] = 0
+    kept = np.flatnonzero((sides != 0) | is_listed)
+    kept = kept[np.argsort(keys[kept])]
+    weights = np.empty(len(kept), np.float32)
+    _weigh(keys[kept], counts[kept].ravel(), job.rates, word_marks, weights)
+    writer.send(0, keys=keys[kept], counts=counts[kept], weights=np.where(sides[kept], weights, np.float32(0)))
+    facts = {"stored": len(kept), "kept": int(np.count_nonzero(sides)), "largest": int(counts.max(initial=0))}
+    if job.count_distinct:
+        seen = np.sort(
+            np.concatenate([frame[name] for frame in frames for name in ("single_keys", "repeated_keys")]) | 1
+        )
+        facts["distinct"] = len(seen) - int(np.count_nonzero(seen[1:] == seen[:-1]))
+    return facts
+
+
+def spell_words(writer: ShardWriter, word_range: Shard, tree_words: Inbox, frequent: Shard) -> None:
+    """The spellings, in one range of hashes, of the words that any pattern uses."""
+    words = shards.frame_of(word_range, ALL_WORDS)
+    is_used = word_ids(phrase_vocabulary(frequent), words["hashes"]) > 0
+    for frame in tree_words.frames():
+        is_used[np.searchsorted(words["hashes"], frame["hashes"])] = True
+    spellings, lengths = take_rows(*shards.ragged_column(words, "spellings"), np.flatnonzero(is_used))
+    writer.send(0, hashes=words["hashes"][is_used], spellings=spellings, lengths=lengths)

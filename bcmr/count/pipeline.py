@@ -1,0 +1,83 @@
+"""Wires the counting stages together: survey, partition, count, merge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bcmr.arrays import Floats
+from bcmr.count import merge, sentence_counts, shards
+from bcmr.count.budget import BASE_BYTES, MEGABYTE
+from bcmr.count.partition import Layout, partition
+from bcmr.count.prepare import Corpus
+from bcmr.count.shards import Inbox, Shard
+from bcmr.count.stages import Stages, total
+from bcmr.count.survey import Survey
+from bcmr.errors import BcmrError
+from bcmr.patterns.sentences import MAX_WORDS
+from bcmr.patterns.settings import Settings
+from bcmr.patterns.weights import Rates
+
+SAMPLE_SENTENCES = 50_000  # of each class, for fitting the neutral band
+
+
+@dataclass
+class Counts:
+    """The finished index, still in shards. Each list is in key order."""
+
+    settings: Settings
+    survey: Survey
+    rates: Rates
+    base_rates: Floats
+    phrases: list[Shard]
+    trees: list[Shard]
+    spellings: list[Shard]
+    sample: Inbox
+
+    @property
+    def tree(self) -> Inbox:
+        return shards.inboxes(self.trees, len(self.spellings) + 1)[-1]
+
+
+def count(
+    corpus: Corpus, settings: Settings, sample: tuple[float, float] = (0, 1), *, count_distinct: bool = False
+) -> Counts:
+    survey, stages = corpus.survey((settings, count_distinct), settings.min_count, settings.max_vocabulary, sample)
+    if not survey.reviews.all():
+        raise BcmrError("This sample of the corpus has reviews of one class only. Add more reviews.")
+    ranges = -(-survey.words // corpus.task_words)
+    negative_share, positive_share = (SAMPLE_SENTENCES / survey.sentences.sum(axis=0)).tolist()
+    layout = Layout(ranges, ranges, -(-survey.words // len(survey.portions)), (negative_share, positive_share))
+    layout = layout._replace(task_words=min(layout.task_words, corpus.task_words))
+    sent = stages.run(
+        "Counting phrases", partition, [(portion, survey.vocabulary, layout) for portion in survey.portions]
+    )
+    *inboxes, sampled = shards.inboxes(sent, layout.ranges + layout.partitions + 1)
+
+    words, emphasis = total(sent, "words").tolist(), total(sent, "emphasis").tolist()
+    rates = Rates(words[1] / sum(words), emphasis[1] / sum(emphasis), sum(emphasis) / sum(words))
+    by_length = survey.sentences[: MAX_WORDS + 1]
+    base_rates = by_length[:, 1] / np.maximum(by_length.sum(axis=1), 1)
+    word_ranges = len(survey.word_ranges)
+
+    job = sentence_counts.Job(survey.vocabulary, word_ranges, base_rates, settings, corpus.runner.budget.task_bytes)
+    trees = _count_partitions(stages, inboxes[layout.ranges :], job)
+    merging = merge.Job(survey.vocabulary, rates, settings, count_distinct)
+    phrases = stages.run("Merging", merge.merge_phrases, [(inbox, merging) for inbox in inboxes[: layout.ranges]])
+    wanted = zip(survey.word_ranges, shards.inboxes(trees, word_ranges), strict=True)
+    spellings = stages.run("Spelling words", merge.spell_words, [(*pair, survey.vocabulary) for pair in wanted])
+    return Counts(settings, survey, rates, base_rates, phrases, trees, spellings, sampled)
+
+
+def _count_partitions(stages: Stages, inboxes: list[Inbox], job: sentence_counts.Job) -> list[Shard]:
+    title, function = "Counting sentence patterns", sentence_counts.count_sentences
+    trees = stages.run(title, function, [(inbox, job) for inbox in inboxes])
+    alone = job._replace(memory=stages.runner.budget.solo_bytes)
+    for number, inbox in enumerate(inboxes):
+        if "needs" in trees[number].facts:  # one group cannot be split, so a huge one runs alone
+            [trees[number]] = stages.run(title, function, [(inbox, alone)], label=f"-alone-{number}")
+        if needs := trees[number].facts.get("needs"):
+            raise BcmrError(
+                "So many different sentences share one length and one pattern of stopwords that they need about "
+                f"{(needs + BASE_BYTES) * 1.2 // MEGABYTE:.0f}MB. Raise --memory, or the workers' memory limit, to that."
+            )
+    return trees

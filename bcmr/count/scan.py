@@ -1,0 +1,143 @@
+"""Stage 1. In: blocks of a file. Out: a shard for each, with its reviews as block-local word numbers.
+
+A block's boundaries depend only on its file, so its shard serves any later run that reads the
+same file in the same way.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcmr.arrays import offsets_of, take_rows
+from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.source import Source
+from bcmr.corpus.tally import Outcome, outcomes_of
+from bcmr.count import shards
+from bcmr.count.scheduler import Runner, checkpoint
+from bcmr.count.shards import Frame, Shard, ShardWriter, narrowed
+from bcmr.count.workspace import Workspace, file_version
+from bcmr.errors import BcmrError
+from bcmr.hashing import Numbering, first_positions
+from bcmr.patterns.reviews import describe_reviews
+from bcmr.text.tokeniser import Tokens, tokenise_in_runs
+
+REVIEWS, TEXT = range(2)  # a block's frames
+
+
+class ScannedBlock(NamedTuple):
+    source: Source
+    shard: Shard
+    rows_before: int
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [Outcome(*outcome) for outcome in self.shard.facts["outcomes"]]
+
+
+def _scan_run(tokens: Tokens, vocabulary: Numbering) -> tuple[Frame, Frame]:
+    known = vocabulary.count
+    words = vocabulary.add(tokens.hashes)
+    new_words = first_positions(words, vocabulary.count, known)
+    spellings, lengths = take_rows(tokens.spelling, tokens.spelling_offsets, new_words)
+    described = describe_reviews(tokens)
+    reviews = {
+        "fingerprints": described.fingerprints,
+        "variants": described.variants,
+        "words": np.diff(tokens.text_word_offsets),
+    }
+    return reviews, {
+        "words": narrowed(words),
+        "marks": tokens.marks.copy(),
+        "sentence_lengths": np.diff(tokens.sentence_offsets),
+        "emphasis": described.emphasis,
+        "review_lengths": np.diff(tokens.text_offsets),
+        "spellings": spellings,
+        "spellings_lengths": lengths,
+    }
+
+
+def _scan_block(writer: ShardWriter, source: Source, number: int, block: Any) -> dict[str, Any]:
+    batch = source.read(number, block)
+    vocabulary = Numbering(1 << 15)
+    parts = [_scan_run(tokens, vocabulary) for _, tokens in tokenise_in_runs(batch.texts)]
+    reviews, text = (shards.join(list(frames)) for frames in zip(*parts, strict=True))
+    codes, outcomes = outcomes_of(source, batch, reviews["words"] > 0)
+    writer.send(REVIEWS, **reviews, outcomes=narrowed(codes))
+    writer.send(TEXT, **{name: narrowed(values) for name, values in text.items()}, hashes=vocabulary.keys)
+    checkpoint(batch.texts.size)
+    return {
+        "outcomes": outcomes,
+        "span": batch.rows.span,
+        "words": len(text["words"]),
+        "distinct_words": vocabulary.count,
+    }
+
+
+def _scan_stripe(source: Source, folder: str, stripe: int, stripes: int) -> dict[int, Shard]:
+    found = {}
+    for number, block in source.table.blocks(stripe, stripes):
+        checkpoint()
+        found[number] = shards.make_shard(f"{folder}/{number}.shard", _scan_block, source, number, block)
+    return found
+
+
+def _reuse_stripe(folder: str, numbers: range) -> dict[int, Shard | None]:
+    return {number: shards.finished_shard(f"{folder}/{number}.shard") for number in numbers}
+
+
+def _version(source: Source) -> object:
+    return [(path, file_version(path)) for path in source.table.files]
+
+
+def scan(sources: Sequence[Source], options: ReadOptions, workspace: Workspace, runner: Runner) -> list[ScannedBlock]:
+    versions = list(map(_version, sources))
+    folders = [
+        workspace.folder(
+            "scan", version, source.table.names, source.text_columns, source.rating_column, options.encoding
+        )
+        for source, version in zip(sources, versions, strict=True)
+    ]
+    workspace.keep_only("scan", folders)
+    stripes = -(-2 * runner.budget.workers // len(sources)) if len(sources) > 1 else runner.budget.workers
+    stripes = min(stripes, runner.budget.workers)
+    found = _reusable(folders, stripes, runner)
+    tasks = [
+        (source, folder, stripe, count)
+        for source, folder in zip(sources, folders, strict=True)
+        if folder not in found
+        for count in [stripes if source.table.splittable else 1]
+        for stripe in range(count)
+    ]
+    if found:
+        runner.progress.note(f"Reusing the scan of {len(found):,} of {len(folders):,} file(s).")
+    fresh: dict[str, dict[int, Shard]] = {}
+    for (_, folder, *_), blocks in zip(
+        tasks, runner.map("Reading reviews", _scan_stripe, tasks, counted=False), strict=True
+    ):
+        fresh.setdefault(folder, {}).update(blocks)
+    scanned = []
+    for source, folder, version in zip(sources, folders, versions, strict=True):
+        if _version(source) != version:
+            raise BcmrError(f"{source.table.path} changed while it was being read. Run again.")
+        blocks = found.get(folder) or fresh.get(folder, {})
+        if folder in fresh:
+            shards.make_shard(f"{folder}/done.shard", lambda _, count=len(blocks): {"blocks": count})
+        ordered = [blocks[number] for number in range(len(blocks))]
+        starts = offsets_of(np.array([shard.facts["span"] for shard in ordered], np.int64)).tolist()
+        scanned += [ScannedBlock(source, shard, start) for shard, start in zip(ordered, starts, strict=False)]
+    return scanned
+
+
+def _reusable(folders: list[str], stripes: int, runner: Runner) -> dict[str, dict[int, Shard]]:
+    """The files whose every block is there and whole: they need not even be opened."""
+    tasks = [
+        (folder, range(stripe, done.facts["blocks"], stripes))
+        for folder in folders
+        if (done := shards.finished_shard(f"{folder}/done.shard"))
+        for stripe in range(stripes)
+    ]
+    found: dict[str, dict[int, Any]] = {}
+    for (folder, _), blocks in zip(tasks, runner.map("Checking earlier work", _reuse_stripe, tasks), strict=True):
+        found.setdefault(folder, {}).update(blocks)
+    return {folder: blocks for folder, blocks in found.items() if all(blocks.values())}

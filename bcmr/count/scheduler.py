@@ -1,0 +1,159 @@
+"""Runs a stage's tasks as a Dask bag, on this machine's cores or on a cluster. Dask appears only here."""
+
+import contextlib
+import os
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from bcmr import jit, storage
+from bcmr.count.budget import Budget, cluster_budget, local_budget
+from bcmr.count.workspace import code_version
+from bcmr.errors import BcmrError
+from bcmr.progress import Progress
+
+Result = TypeVar("Result")
+_CONNECT_SECONDS = 20
+_running = threading.local()
+
+
+def checkpoint(steps: int = 0) -> None:
+    """Called by long tasks: locally it reports progress, and stops the task once the run has failed."""
+    if runner := getattr(_running, "runner", None):
+        if runner.stopped:
+            raise CancelledError
+        runner.progress.advance(steps)
+
+
+class _Task:
+    """Opaque to Dask, which would otherwise search the arguments for keys and nested tasks."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+        self._token = secrets.token_hex(16)
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def run(self) -> Any:
+        jit.expect()
+        return self._function(*self._arguments)
+
+
+class Runner:
+    """Threads: every hot loop releases the GIL, and processes would each cost a second and 200 MB."""
+
+    def __init__(self, budget: Budget, progress: Progress) -> None:
+        self.budget, self.progress = budget, progress
+        self.stopped = False
+
+    def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
+        """Threads see what the client sees."""
+
+    def map(
+        self, stage: str, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], *, counted: bool = True
+    ) -> list[Result]:
+        """Call `function` with each tuple of arguments. Tasks that are not `counted` report their own steps."""
+        import dask.bag
+
+        self.progress.stage(stage, len(tasks) if counted else None)
+        if not tasks:
+            return []
+        bag = dask.bag.from_sequence([_Task(function, arguments) for arguments in tasks], partition_size=1)
+        return self._compute(bag.map(_Task.run), counted)
+
+    def _compute(self, bag: Any, counted: bool) -> list[Any]:
+        def finished(*_: Any) -> None:
+            self.progress.advance(counted)
+
+        with ThreadPoolExecutor(self.budget.workers, initializer=setattr, initargs=(_running, "runner", self)) as pool:
+            try:
+                return list(bag.compute(scheduler="threads", pool=pool, callbacks=[(None, None, None, finished, None)]))
+            except BaseException:
+                self.stopped = True
+                raise
+
+
+class ClusterRunner(Runner):
+    def __init__(self, client: Any, progress: Progress) -> None:
+        try:
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise BcmrError(f"The cluster at {client.scheduler.address} has no workers. Start some.") from error
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        super().__init__(cluster_budget([(worker["nthreads"], worker["memory_limit"]) for worker in workers]), progress)
+        self._client = client
+
+    def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
+        probe, version = f"{shard_folder}/probe-{secrets.token_hex(8)}", code_version()
+
+        # Nested, so that it travels by value to a worker that lacks bcmr.
+        def problem() -> str | None:
+            task = "import bcmr"
+            try:
+                from bcmr import storage
+                from bcmr.count.workspace import code_version
+
+                if code_version() != version:
+                    return f"runs another version of bcmr (code {code_version()}, not {version})"
+                for path in corpus_paths:
+                    task = f"read the corpus {path}"
+                    storage.read(path, 0, 1)
+                task = f"share the shard folder {shard_folder}"
+                with storage.write_atomically(f"{probe}/{secrets.token_hex(8)}") as file:
+                    file.write(storage.read(f"{probe}/client"))
+            except Exception as error:
+                return f"cannot {task} ({error})"
+            return None
+
+        storage.make_folder(probe)
+        try:
+            with storage.write_atomically(f"{probe}/client") as file:
+                file.write(b"bcmr")
+            problems = [f"Worker {worker} {found}." for worker, found in self._client.run(problem).items() if found]
+        finally:
+            storage.remove(probe)
+        if problems:
+            raise BcmrError("\n".join([*problems[:5], "Give every worker the same bcmr and the same paths or URLs."]))
+
+    def _compute(self, bag: Any, counted: bool) -> list[Any]:
+        from distributed import KilledWorker, as_completed
+
+        futures = self._client.compute(bag.to_delayed())
+        try:
+            for future in as_completed(futures):
+                future.result()
+                self.progress.advance(counted)
+            return [result for [result] in self._client.gather(futures)]
+        except (KilledWorker, CancelledError) as error:
+            raise BcmrError(f"The cluster failed ({error}). Finished work is kept: run again.") from error
+        finally:
+            self._client.cancel(futures)
+
+
+@contextlib.contextmanager
+def open_runner(scheduler: Any, workers: int | None, memory: int | str | None, progress: Progress) -> Iterator[Runner]:
+    """`scheduler` is None, an address, a scheduler file or a distributed Client."""
+    jit.expect()
+    if scheduler is None:
+        yield Runner(local_budget(workers, memory, progress), progress)
+        return
+    if workers or memory:
+        progress.note("--workers and --memory apply to local runs; the cluster's own limits are used.")
+    if not isinstance(scheduler, str | os.PathLike):
+        yield ClusterRunner(scheduler, progress)
+        return
+    from distributed import Client
+
+    is_file = os.path.isfile(scheduler)
+    if not is_file and ":" not in str(scheduler):
+        raise BcmrError(f"No such scheduler file: {scheduler}. Give a file, or an address such as tcp://host:8786.")
+    try:
+        target = {"scheduler_file" if is_file else "address": os.fspath(scheduler)}
+        client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError) as error:
+        raise BcmrError(f"Cannot reach the Dask scheduler {scheduler} ({error}). Check that it runs.") from error
+    with client:
+        yield ClusterRunner(client, progress)

@@ -1,0 +1,27 @@
+"""Runs stages whose every task writes one shard, or finds it already written."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bcmr.count import shards
+from bcmr.count.scheduler import Runner
+from bcmr.count.shards import Shard
+
+
+class Stages:
+    def __init__(self, runner: Runner, folder: str) -> None:
+        self.runner, self.folder = runner, folder
+
+    def run(
+        self, title: str, fill: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], label: str = ""
+    ) -> list[Shard]:
+        name = f"{self.folder}/{fill.__name__.strip('_')}{label}"
+        return self.runner.map(
+            title, shards.make_shard, [(f"{name}-{number}.shard", fill, *task) for number, task in enumerate(tasks)]
+        )
+
+
+def total(results: Sequence[Shard], fact: str) -> Any:
+    return np.sum([shard.facts[fact] for shard in results], axis=0)

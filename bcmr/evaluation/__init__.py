@@ -1,0 +1,1 @@
+"""How good a model is: scores against labels, the neutral band, and the learning curve."""

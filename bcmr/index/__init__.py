@@ -1,0 +1,1 @@
+"""The stored model: its files, and searching them."""

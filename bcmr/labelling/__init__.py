@@ -1,0 +1,1 @@
+"""Adds labels to tables and to streams of records."""

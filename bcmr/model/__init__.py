@@ -1,0 +1,1 @@
+"""Trained models: voting, explaining, and the one interface that all methods share."""

@@ -1,0 +1,163 @@
+"""Spells out matched patterns, from the words of the text that they matched.
+
+Notation: `*` is any one word and `~word` is a negated word. A sentence pattern stands in square
+brackets, where `_` is any stopword. The tokeniser drops all of these signs, so no word holds one.
+"""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from bcmr.arrays import Floats, Ints
+from bcmr.index.search import BEST_WIDTH, Words
+from bcmr.index.store import Generation
+from bcmr.jit import kernel
+from bcmr.model.explanation import PHRASE, SENTENCE, WORD_LIST, Evidence, Span
+from bcmr.model.scorer import Matches, Scorer
+from bcmr.model.vote import PRIOR, SHARE_WIDTH, Shares
+from bcmr.patterns import sentences
+from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
+from bcmr.text.texts import Texts
+from bcmr.text.tokeniser import Tokens
+from bcmr.text.words import NEGATED, STOPWORD
+
+# For each shape: which of the next words it names. None is the wildcard.
+STEPS: tuple[tuple[int | None, ...], ...] = ((0,), (0, 1), (0, 1, 2), (0, None, 2))
+
+
+def phrase_text(slots: Iterable[tuple[str, bool] | None]) -> str:
+    return " ".join("*" if slot is None else "~" * slot[1] + slot[0] for slot in slots)
+
+
+def sentence_text(are_stopwords: Iterable[bool], words: Sequence[str | None]) -> str:
+    """`words` has the other positions, with None for a wildcard."""
+    others = iter(words)
+    return "[" + " ".join("_" if is_stopword else next(others) or "*" for is_stopword in are_stopwords) + "]"
+
+
+class PhraseSpeller:
+    def __init__(self, generation: Generation, tokens: Tokens, matches: Matches) -> None:
+        self._counts, self._found = generation.parts["phrase_counts"], matches.phrases.found
+        self._slot = functools.cache(lambda word: (tokens.word(word), bool(tokens.marks[word] & NEGATED)))
+
+    def spell(self, word: int, shape: int) -> tuple[str, int, int]:
+        """The pattern of a shape that starts at a word, and its positive and negative counts."""
+        text = phrase_text([None if step is None else self._slot(word + step) for step in STEPS[shape]])
+        at = COUNT_WIDTH * int(self._found[SHAPES * word + shape])
+        return (text, int(self._counts[at + 1]), int(self._counts[at])) if at >= 0 else (text, 0, 0)
+
+
+class Witness:
+    """Collects the evidence for one text."""
+
+    def __init__(self, generation: Generation, tokens: Tokens) -> None:
+        self._generation, self._tokens = generation, tokens
+        self._weights: defaultdict[tuple[str, int, int, str], float] = defaultdict(int)
+        self.word_weights: defaultdict[int, float] = defaultdict(float)
+
+    def _add(self, pattern: tuple[str, int, int, str], weight: float, words: list[int]) -> None:
+        self._weights[pattern] += weight
+        for word in words:
+            self.word_weights[word] += weight / len(words)
+
+    def add_node(self, sentence: int, node: int, matched: int, weight: float | None = None) -> None:
+        """Without a weight, the node casts a vote for each of its patterns that match."""
+        tokens = self._tokens
+        fields = [
+            int(self._generation.parts["nodes"][sentences.NODE_WIDTH * node + field])
+            for field in range(sentences.NODE_WIDTH)
+        ]
+        start, end = tokens.sentence_offsets[sentence : sentence + 2]
+        are_stopwords = tokens.marks[start:end] & STOPWORD != 0
+        others = (start + np.flatnonzero(~are_stopwords)).tolist()
+        fixed = [word for position, word in enumerate(others) if matched >> position & 1]
+        text = sentence_text(are_stopwords, [tokens.word(word) if word in fixed else None for word in others])
+        if weight is None:
+            weight = fields[sentences.SIGN] << (matched & fields[sentences.FREE]).bit_count()
+        self._add((text, fields[sentences.POSITIVE], fields[sentences.NEGATIVE], SENTENCE), weight, fixed)
+
+    def add_shares(self, matches: Matches, shares: Shares) -> None:
+        """The default vote's evidence."""
+        speller = PhraseSpeller(self._generation, self._tokens, matches)
+        positions = np.flatnonzero(shares.words)
+        for position, weight in zip(positions.tolist(), shares.words[positions].tolist(), strict=True):
+            word, shape = divmod(position, SHARE_WIDTH)
+            kind = WORD_LIST if shape == PRIOR else PHRASE
+            self._add(
+                (*speller.spell(word, shape % SHAPES), kind),
+                weight,
+                [word + step for step in STEPS[shape % SHAPES] if step is not None],
+            )
+        for sentence in np.flatnonzero(shares.sentences).tolist():
+            node, matched = matches.sentences.best[BEST_WIDTH * sentence : BEST_WIDTH * sentence + 2].tolist()
+            self.add_node(sentence, node, matched, float(shares.sentences[sentence]))
+
+    def add_votes(self, scorer: Scorer) -> None:
+        tokens = self._tokens
+        for sentence in range(len(tokens.sentence_offsets) - 1):
+            words = Words(tokens.hashes, tokens.marks, tokens.sentence_offsets[sentence : sentence + 2])
+            for node, matched in scorer.paper_matches(words):
+                self.add_node(sentence, node, matched)
+
+    def evidence(self) -> list[Evidence]:
+        items = [
+            Evidence(text, positive, negative, weight, kind)
+            for (text, positive, negative, kind), weight in self._weights.items()
+        ]
+        return sorted(items, key=lambda item: (-abs(item.weight), item.pattern))
+
+
+@kernel
+def find_strongest(weights: Floats, keys: Ints, offsets: Ints, chosen: Ints) -> None:
+    """For each run of weights, the positions of the largest with different keys; -1 fills the rest."""
+    most = len(chosen) // max(len(offsets) - 1, 1)
+    for run in range(len(offsets) - 1):
+        for rank in range(most * run, most * (run + 1)):
+            best, chosen[rank] = 0.0, -1
+            for position in range(offsets[run], offsets[run + 1]):
+                if abs(weights[position]) > best:
+                    is_new = True
+                    for earlier in range(most * run, rank):
+                        is_new &= keys[chosen[earlier]] != keys[position]
+                    if is_new:
+                        best, chosen[rank] = abs(weights[position]), position
+
+
+def phrase_weights(shares: Shares) -> Floats:
+    """By word and shape, with a word's prior added to its own weight."""
+    by_word = shares.words.reshape(-1, SHARE_WIDTH)
+    weights = by_word[:, :SHAPES].copy()
+    weights[:, 0] += by_word[:, PRIOR]
+    return weights.ravel()
+
+
+def strongest_phrases(
+    generation: Generation, tokens: Tokens, text_offsets: Ints, matches: Matches, shares: Shares, most: int
+) -> list[str]:
+    weights, keys = phrase_weights(shares), matches.phrases.keys
+    chosen = np.empty((len(text_offsets) - 1, most), np.int64)
+    find_strongest(weights, keys, SHAPES * tokens.sentence_offsets[text_offsets], chosen.ravel())
+    positions = chosen[chosen >= 0]
+    _, first, which = np.unique(keys[positions], return_index=True, return_inverse=True)
+    speller = PhraseSpeller(generation, tokens, matches)
+    spelled = [speller.spell(*divmod(position, SHAPES)) for position in positions[first].tolist()]
+    named = zip(map(spelled.__getitem__, which.tolist()), weights[positions].tolist(), strict=True)
+    items = (
+        f"{text} {weight:+.2f} ({positive} positive, {negative} negative)"
+        for (text, positive, negative), weight in named
+    )
+    return ["; ".join(itertools.islice(items, count)) for count in (chosen >= 0).sum(axis=1).tolist()]
+
+
+def spans_of(texts: Texts, text: int, tokens: Tokens, word_weights: dict[int, float] | Floats) -> list[Span]:
+    """Words' weights by their place in the text, in characters rather than bytes."""
+    origin = texts.offsets[text]
+    characters = np.append(0, np.cumsum(texts.data[origin : texts.offsets[text + 1]] & 0xC0 != 0x80))
+    weighted = sorted(word_weights.items()) if isinstance(word_weights, dict) else enumerate(word_weights.tolist())
+    return [
+        Span(int(characters[tokens.starts[word] - origin]), int(characters[tokens.ends[word] - origin]), weight)
+        for word, weight in weighted
+    ]

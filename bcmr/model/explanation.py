@@ -1,0 +1,78 @@
+"""A label with its reasons."""
+
+import html
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+PHRASE, SENTENCE, WORD_LIST, WINDOW, TERM = "phrase", "sentence", "word list", "window", "term"
+# Blue and orange stay apart for colour-blind readers.
+_COLOURS = {True: "#cfe3f7", False: "#fcd9b6"}
+_DECIDING_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`positive` and `negative` count occurrences in training reviews; methods that do not count leave them None."""
+
+    pattern: str
+    positive: int | None
+    negative: int | None
+    weight: float
+    kind: str
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str
+    label: str
+    score: float
+    evidence: list[Evidence]  # strongest first
+    words: list[Span] = field(default_factory=list, repr=False)  # each word's part in the score
+    probabilities: dict[str, float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            "text": self.text,
+            "label": self.label,
+            "score": self.score,
+            "evidence": [dict(vars(item)) for item in self.evidence],
+        }
+        return fields if self.probabilities is None else {**fields, "probabilities": self.probabilities}
+
+    def pieces(self) -> Iterator[tuple[str, float]]:
+        """The text in order, each deciding word with its weight and all between them with 0."""
+        least = _DECIDING_SHARE * max((abs(word.weight) for word in self.words), default=0)
+        done = 0
+        for start, end, weight in self.words:
+            if weight and abs(weight) >= least:
+                yield self.text[done:start], 0
+                yield self.text[start:end], weight
+                done = end
+        yield self.text[done:], 0
+
+    def _repr_html_(self) -> str:
+        marked = "".join(
+            f'<mark style="background:{_COLOURS[weight > 0]};color:#111;text-decoration:underline {"solid" if weight > 0 else "wavy"}"'
+            f' title="{weight:+.2f}">{html.escape(piece)}</mark>'
+            if weight
+            else html.escape(piece)
+            for piece, weight in self.pieces()
+        )
+        rows = [("pattern", "kind", "positive", "negative", "weight")] + [
+            (
+                item.pattern,
+                item.kind,
+                *("" if count is None else f"{count:,}" for count in (item.positive, item.negative)),
+                f"{item.weight:+.2f}",
+            )
+            for item in self.evidence[:10]
+        ]
+        table = "".join("<tr>" + "".join(f"<td>{html.escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.label)}</b> ({self.score:+.2f}) {marked}<table>{table}</table></div>'

@@ -1,0 +1,103 @@
+"""Scores tokenised texts against one generation of a counting model."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcmr import jit
+from bcmr.arrays import Array, Floats, Ints, row_sums
+from bcmr.index import search
+from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
+from bcmr.index.store import Generation
+from bcmr.model import vote
+from bcmr.model.vote import CountIndex, OwnCounts, Shares
+from bcmr.patterns.weights import Rates
+
+_REUSED_WORDS = 1 << 17
+_NO_LIST = np.empty(0, np.int64)
+_NO_SHARES = Shares(np.empty(0), np.empty(0))
+_thread = threading.local()
+
+
+class Matches(NamedTuple):
+    """Valid until this thread next matches."""
+
+    words: Words
+    phrases: PhraseMatches
+    sentences: SentenceMatches
+
+
+def _buffers(words: int) -> tuple[PhraseMatches, SentenceMatches]:
+    if words > _REUSED_WORDS:
+        return search.new_matches(words)
+    if not hasattr(_thread, "matches"):
+        _thread.matches = search.new_matches(_REUSED_WORDS)
+    return _thread.matches  # type: ignore[no-any-return]
+
+
+class Scorer:
+    def __init__(self, generation: Generation) -> None:
+        self.generation = generation
+        self.rates = Rates(*generation.manifest["rates"])
+        self.min_count: int = generation.manifest["settings"]["min_count"]
+        self.balance: float = generation.manifest.get("balance", 1.0)
+        self._tables: dict[bool, tuple[PhraseIndex, SentenceIndex, Any]] = {}
+        self._own = threading.local()
+
+    def _parts(self, names: tuple[str, ...]) -> list[Any]:
+        return list(map(self.generation.for_kernels, names))
+
+    def _indexes(self) -> tuple[PhraseIndex, SentenceIndex, Any]:
+        compiled = jit.is_compiled()
+        if compiled not in self._tables:
+            phrases, sentences = self._parts(PhraseIndex._fields), self._parts(SentenceIndex._fields)
+            self._tables[compiled] = (
+                PhraseIndex(*phrases),
+                SentenceIndex(*sentences),
+                self.generation.for_kernels("valences"),
+            )
+        return self._tables[compiled]
+
+    def match(self, words: Words) -> Matches:
+        phrase_index, sentence_index, _ = self._indexes()
+        phrases, sentences = _buffers(len(words.hashes))
+        search.match_phrases(words, phrase_index, phrases)
+        search.match_sentences(words, sentence_index, self.min_count, sentences, _NO_LIST)
+        return Matches(words, phrases, sentences)
+
+    def hold_out(self, matches: Matches, text_offsets: Ints, classes: Ints, emphasis: Array) -> None:
+        """Remove each text's own counts from its matches; `classes` is -1 for a text that was not trained on."""
+        if not hasattr(self._own, "scratch"):
+            self._own.scratch = np.zeros(2 * len(self.generation.parts["phrase_keys"]), np.int32)
+        own = OwnCounts(classes, emphasis.astype(np.uint16), self._own.scratch)
+        index = CountIndex(*self._parts(CountIndex._fields))
+        vote.hold_out(matches.words, text_offsets, own, index, self.rates, self.min_count, matches.phrases)
+        # A sentence's own count can be all that made its pattern the most specific one.
+        matches.sentences.weights[: len(emphasis)] = 0
+
+    def scores(self, matches: Matches, text_offsets: Ints, shares: Shares = _NO_SHARES) -> Floats:
+        scores = np.empty(len(text_offsets) - 1)
+        words, phrases, sentences = matches
+        vote.add_up(words, text_offsets, phrases, sentences.weights, self._indexes()[2], self.balance, shares, scores)
+        return scores
+
+    def shares(self, matches: Matches, text_offsets: Ints) -> tuple[Floats, Shares]:
+        words = matches.words
+        shares = Shares(np.zeros(vote.SHARE_WIDTH * len(words.hashes)), np.zeros(len(words.sentence_offsets) - 1))
+        return self.scores(matches, text_offsets, shares), shares
+
+    def paper_scores(self, words: Words, text_offsets: Ints) -> Floats:
+        """The votes, exact in sign however large."""
+        _, sentences = _buffers(len(words.hashes))
+        search.match_sentences(words, self._indexes()[1], 1, sentences, _NO_LIST)
+        best = sentences.best[: search.BEST_WIDTH * text_offsets[-1]].reshape(-1, search.BEST_WIDTH)
+        return row_sums(best[:, 2], text_offsets) * float(1 << search.VOTE_SHIFT) + row_sums(best[:, 3], text_offsets)
+
+    def paper_matches(self, sentence: Words) -> list[list[int]]:
+        """Every kept node that matches one sentence, with its matched positions."""
+        _, sentences = _buffers(len(sentence.hashes))
+        count = search.match_sentences(sentence, self._indexes()[1], 1, sentences, _NO_LIST)
+        listed = np.empty(2 * count, np.int64)
+        search.match_sentences(sentence, self._indexes()[1], 1, sentences, listed)
+        return listed.reshape(-1, 2).tolist()  # type: ignore[no-any-return]

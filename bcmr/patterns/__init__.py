@@ -1,0 +1,1 @@
+"""What a pattern is, when it is kept and what it weighs: shared by counting and by lookup."""

@@ -1,0 +1,62 @@
+"""Phrase patterns: `a`, `a b`, `a b c` and `a * c` within a clause, each packed into one key.
+
+A slot is a word's id and its negation bit. Three slots fill 63 bits, with 0 for an empty slot or
+the wildcard. Multiplying by an odd number spreads keys evenly and can be undone. The lowest bit
+stays 0, free for a class while counting.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bcmr.arrays import Bytes, Int32s, Ints, wide
+from bcmr.hashing import GOLDEN
+from bcmr.jit import helper, kernel
+from bcmr.patterns.settings import WORD_ID_BITS
+from bcmr.text.words import CLAUSE_START, NEGATED
+
+SHAPES = 4
+WORD, PAIR, TRIPLE, GAPPED = range(SHAPES)
+SHAPE_WIDTHS = (1, 2, 3, 3)
+COUNT_WIDTH = 4  # negative and positive occurrences, then their sums of emphasis
+SLOT_BITS = WORD_ID_BITS + 1
+SLOT_MASK = (1 << SLOT_BITS) - 1
+_INVERSE = np.uint64(pow(int(GOLDEN), -1, 1 << 64)).astype(np.int64)
+
+
+@helper
+def pack(first: Any, second: Any, third: Any) -> Any:
+    return (((first << SLOT_BITS | second) << SLOT_BITS | third) << 1) * GOLDEN
+
+
+@helper
+def unpack(key: Any) -> tuple[Any, Any, Any]:
+    slots = (key * _INVERSE) >> 1
+    return (slots >> 2 * SLOT_BITS) & SLOT_MASK, (slots >> SLOT_BITS) & SLOT_MASK, slots & SLOT_MASK
+
+
+@helper
+def _slot(ids: Int32s, marks: Bytes, word: int) -> Any:
+    word_id = wide(ids[word])
+    return word_id << 1 | (wide(marks[word]) & NEGATED) if word_id else word_id
+
+
+@helper
+def write_phrase_keys(ids: Int32s, marks: Bytes, count: int, keys: Ints) -> None:
+    """For each word, the key of each shape that starts there, or 0. Id 0 is a word without a slot."""
+    second = third = wide(0)
+    for word in range(count - 1, -1, -1):
+        first = _slot(ids, marks, word)
+        keys[SHAPES * word + WORD] = pack(first, 0, 0)
+        keys[SHAPES * word + PAIR] = pack(first, second, 0) if first and second else 0
+        keys[SHAPES * word + TRIPLE] = pack(first, second, third) if first and second and third else 0
+        keys[SHAPES * word + GAPPED] = pack(first, 0, third) if first and third else 0
+        if marks[word] & CLAUSE_START:
+            second = third = wide(0)
+        else:
+            second, third = first, second
+
+
+@kernel
+def phrase_keys(ids: Int32s, marks: Bytes, keys: Ints) -> None:
+    write_phrase_keys(ids, marks, len(ids), keys)

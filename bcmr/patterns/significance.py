@@ -1,0 +1,42 @@
+"""The exact binomial test, as bounds on a class's count (the paper's section 4.1)."""
+
+import numpy as np
+
+from bcmr.arrays import Array, Floats, Ints
+
+
+def _least_significant(totals: Ints, rates: Floats, alpha: float) -> Ints:
+    """The least count whose upper tail is at most alpha; one more than the total where there is none."""
+    from scipy.special import betainc, ndtri
+
+    def is_significant(counts: Ints, at: Ints) -> Array:
+        inside = np.clip(counts, 1, totals[at])
+        tail = betainc(inside, totals[at] - inside + 1, rates[at])
+        return (counts > totals[at]) | ((counts > 0) & (tail <= alpha))  # type: ignore[no-any-return]
+
+    guess = totals * rates - ndtri(alpha) * np.sqrt(totals * rates * (1 - rates))
+    bounds: Ints = np.minimum(np.ceil(guess).astype(np.int64), totals + 1)
+    rising = falling = np.arange(len(totals))
+    while len(rising := rising[~is_significant(bounds[rising], rising)]):
+        bounds[rising] += 1
+    while len(falling := falling[is_significant(bounds[falling] - 1, falling)]):
+        bounds[falling] -= 1
+    return bounds
+
+
+def bounds(totals: Ints, base_rates: Floats | float, alpha: float) -> Ints:
+    """For each total, the least positive count and the least negative count that reject neutrality."""
+    rates = np.broadcast_to(base_rates, totals.shape)
+    return np.stack([_least_significant(totals, rates, alpha), _least_significant(totals, 1 - rates, alpha)], axis=1)
+
+
+def signs(positive: Ints, negative: Ints, base_rate: float, alpha: float) -> Ints:
+    """1 or -1 for the side of the base rate that a kept pattern falls on; 0 for any other pattern."""
+    totals, which = np.unique(positive + negative, return_inverse=True)
+    least = bounds(totals, base_rate, alpha)[which]
+    return (positive >= least[:, 0]).astype(np.int64) - (negative >= least[:, 1])
+
+
+def least_unanimous(rate: float, alpha: float) -> int:
+    """No pattern with fewer occurrences of a class of this rate can be significant for it."""
+    return int(np.log(alpha) / np.log(rate) - 1e-6) + 1 if 0 < rate < 1 else 1 if rate <= 0 else 1 << 62

@@ -1,0 +1,106 @@
+"""Dates as people write them, to periods. Where two readings fit, the user is asked."""
+
+import datetime
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bcmr.arrays import Ints
+from bcmr.errors import BcmrError
+
+Date = datetime.date
+PERIODS: dict[str, Callable[[Date], str]] = {
+    "day": Date.isoformat,
+    "week": lambda day: "{}-W{:02}".format(*day.isocalendar()),
+    "month": lambda day: f"{day:%Y-%m}",
+    "quarter": lambda day: f"{day.year} Q{(day.month + 2) // 3}",
+    "year": lambda day: str(day.year),
+}
+MAX_PERIODS = 400
+_PLEASANT_PERIODS = 24
+_UNREADABLE_SHARE = 0.2
+_PLAIN_FORMATS = ("%Y %m %d", "%Y %m", "%m %Y", "%b %d %Y", "%d %b %Y", "%d %b %y", "%b %Y", "%Y")
+_WEEKDAYS = "mon tue wed thu fri sat sun".split()
+_DAY_FIRST, _MONTH_FIRST = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y")
+
+
+def without_times(column: Any) -> Any:
+    """Leaves few enough different values to parse one by one."""
+    text = column.cast(pa.large_string())
+    is_unix_time = pc.match_substring_regex(text, r"^\d{9,10}(\d{3})?(\.\d+)?$")
+    if pc.any(is_unix_time).as_py():
+        seconds = pc.replace_substring_regex(
+            pc.if_else(is_unix_time, text, None), r"^(\d{9,10})(\d{3})?(\.\d+)?$", r"\1"
+        )
+        text = pc.coalesce(seconds.cast(pa.int64()).cast(pa.timestamp("s")).cast(pa.large_string()), text)
+    return pc.replace_substring_regex(text, r"(T|,? +(at )?)\d\d?:\d\d.*", "")
+
+
+def _parse(text: str, formats: Sequence[str]) -> Date | None:
+    for form in formats:
+        try:
+            return datetime.datetime.strptime(text, form).date()
+        except ValueError:
+            continue
+    return None
+
+
+def _read(value: str, formats: Sequence[str]) -> Date | None:
+    value = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", value)
+    parts = re.findall(r"\d+|[^\W\d]{3,}", value)
+    return _parse(
+        " ".join(part if part.isdigit() else part[:3] for part in parts if part[:3].lower() not in _WEEKDAYS), formats
+    )
+
+
+def _dates_of(column: str, values: list[str], date_format: str | None) -> list[Date | None]:
+    if date_format:
+        return [
+            _parse(value, [date_format]) or _parse(re.split(r"[ T]\d\d?:", value)[0], [date_format]) for value in values
+        ]
+    plain = [_read(value, _PLAIN_FORMATS) for value in values]
+    day_first, month_first = (
+        [date or _read(value, formats) for date, value in zip(plain, values, strict=True)]
+        for formats in (_DAY_FIRST, _MONTH_FIRST)
+    )
+    differing = [position for position in range(len(values)) if day_first[position] != month_first[position]]
+    fitting = [dates for dates in (day_first, month_first) if all(dates[position] for position in differing)]
+    if differing and len(fitting) != 1:
+        example = values[differing[0]]
+        gap, year = re.findall(r"\D", example)[0], "%Y" if re.search(r"\d{4}", example) else "%y"
+        day, month = gap.join(["%d", "%m", year]), gap.join(["%m", "%d", year])
+        raise BcmrError(
+            f"The dates in {column!r}, such as {example!r}, could be day first or month first. Say which: --date-format '{day}' or '{month}'."
+        )
+    return fitting[0]
+
+
+def to_periods(
+    column: str, codes: Ints, values: list[str], period: str | None, date_format: str | None
+) -> tuple[Ints, list[str], str]:
+    """Each row's period, or -1; the periods' names in order; and what a period is."""
+    dates = _dates_of(column, values, date_format)
+    rows = np.bincount(codes, minlength=len(values))
+    unreadable = [position for position, date in enumerate(dates) if values[position] and not date]
+    if not any(dates) or rows[unreadable].sum() > _UNREADABLE_SHARE * len(codes):
+        example = values[unreadable[0]] if unreadable else ""
+        raise BcmrError(
+            f"Cannot read the dates in {column!r}, such as {example[:40]!r}. Give their form with --date-format, such as '%d/%m/%Y'."
+        )
+    known = {date for date, count in zip(dates, rows, strict=True) if date and count}
+    if period is None:
+        fitting = (name for name, of in PERIODS.items() if len(set(map(of, known))) <= _PLEASANT_PERIODS)
+        period = (
+            "month"
+            if all(date.day == 1 for date in known) and len(known) <= _PLEASANT_PERIODS
+            else next(fitting, "year")
+        )
+    names = sorted(set(map(PERIODS[period], known)))
+    if len(names) > MAX_PERIODS:
+        raise BcmrError(f"That is {len(names):,} {period}s, and the limit is {MAX_PERIODS}. Choose a longer --period.")
+    numbers = {name: number for number, name in enumerate(names)}
+    return np.array([numbers.get(PERIODS[period](date), -1) if date else -1 for date in dates])[codes], names, period

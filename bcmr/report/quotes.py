@@ -1,0 +1,103 @@
+"""The sentences that the page shows, with their deciding phrases marked."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcmr.arrays import Ints, owners_of
+from bcmr.model.counting import NEUTRAL_CODE, CountingModel
+from bcmr.model.evidence import PhraseSpeller, find_strongest, phrase_weights
+from bcmr.patterns.phrases import SHAPE_WIDTHS, SHAPES
+from bcmr.report.gather import match_held_out
+from bcmr.report.subjects import Grammar, Subjects
+from bcmr.text.texts import from_strings
+from bcmr.text.tokeniser import sentence_spans, tokenise
+
+LONGEST_BYTES = 500
+_LONGEST_REVIEW = 200_000
+_PHRASES = 3
+_DECIDING_SHARE = 0.3
+_QUOTE_WORDS = (4, 30)
+
+
+class Piece(NamedTuple):
+    text: str
+    weight: float = 0
+    phrases: str = ""  # "position in the page's list of patterns:weight", for each
+
+
+class Quote(NamedTuple):
+    review: int
+    label: str
+    pieces: list[Piece]
+
+
+class Sentences:
+    """All the sentences of some reviews."""
+
+    def __init__(self, model: CountingModel, grammar: Grammar, reviews: Sequence[str]) -> None:
+        self._labels, self._texts = model.labels, from_strings([review[:_LONGEST_REVIEW] for review in reviews])
+        self._tokens = tokens = tokenise(self._texts)
+        self._hashes = grammar.joined_hashes(tokens)
+        matches, _, _ = match_held_out(model, tokens)
+        self.scores, shares = model.scorer.shares(matches, np.arange(len(tokens.sentence_offsets)))
+        self.codes, self.reviews = model.codes(self.scores), owners_of(tokens.text_offsets)
+        self._starts, self._ends = sentence_spans(self._texts, 0, tokens)
+        self._weights, self._keys = phrase_weights(shares), matches.phrases.keys
+        self._strongest = np.empty((len(self.scores), _PHRASES), np.int64)
+        find_strongest(self._weights, self._keys, SHAPES * tokens.sentence_offsets, self._strongest.ravel())
+        self._speller = PhraseSpeller(model.generation, tokens, matches)
+        self._numbers: dict[int, int] = {}
+        self.patterns: list[tuple[str, int, int]] = []
+
+    def _pattern_number(self, position: int) -> int:
+        number = self._numbers.setdefault(int(self._keys[position]), len(self._numbers))
+        if number == len(self.patterns):
+            text, positive, negative = self._speller.spell(*divmod(position, SHAPES))
+            self.patterns.append((text[:100], positive, negative))
+        return number
+
+    def quote(self, sentence: int) -> Quote:
+        done, end = int(self._starts[sentence]), int(self._ends[sentence])
+        stop = min(end, done + LONGEST_BYTES)
+        found = [
+            (position, float(self._weights[position]))
+            for position in self._strongest[sentence].tolist()
+            if position >= 0
+        ]
+        pieces: list[Piece] = []
+        for position, weight in sorted(item for item in found if abs(item[1]) >= _DECIDING_SHARE * abs(found[0][1])):
+            word, shape = divmod(position, SHAPES)
+            start, finish = int(self._tokens.starts[word]), int(self._tokens.ends[word + SHAPE_WIDTHS[shape] - 1])
+            if finish > stop:
+                continue
+            entry = f"{self._pattern_number(position)}:{weight:.2f}"
+            if start < done:  # overlapping phrases share one mark
+                last = pieces.pop()
+                pieces.append(
+                    Piece(last.text + self._texts.span(done, finish), last.weight + weight, f"{last.phrases} {entry}")
+                )
+            else:
+                pieces += [Piece(self._texts.span(done, start)), Piece(self._texts.span(start, finish), weight, entry)]
+            done = max(done, finish)
+        rest = self._texts.span(done, stop) if stop == end else self._texts.span(done, stop).rstrip("\ufffd") + "…"
+        return Quote(int(self.reviews[sentence]), self._labels[self.codes[sentence]], [*pieces, Piece(rest)])
+
+    def strongest(self, among: Ints, sign: int, most: int) -> list[Quote]:
+        """Those of a comfortable length come first, and no wording comes twice."""
+        among = among[self.codes[among] == NEUTRAL_CODE + sign]
+        words = np.diff(self._tokens.sentence_offsets)[among]
+        is_awkward = (words < _QUOTE_WORDS[0]) | (words > _QUOTE_WORDS[1])
+        chosen: dict[str, int] = {}
+        for sentence in among[np.lexsort((-sign * self.scores[among], is_awkward))].tolist():
+            if len(chosen) == most:
+                break
+            chosen.setdefault(self._texts.span(self._starts[sentence], self._ends[sentence]).casefold(), sentence)
+        return list(map(self.quote, chosen.values()))
+
+    def about(self, subjects: Subjects, subject: int) -> Ints:
+        keys = [key for key, number in subjects.by_hash.items() if number == subject]
+        return np.unique(
+            np.searchsorted(self._tokens.sentence_offsets, np.flatnonzero(np.isin(self._hashes, keys)), "right") - 1
+        )

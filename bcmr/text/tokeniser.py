@@ -1,0 +1,278 @@
+"""The one tokeniser: texts in; sentences of hashed, folded, marked words out.
+
+No rule looks at letter case, so a text in capitals splits exactly as its plain form does.
+"""
+
+import html
+import threading
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bcmr import jit
+from bcmr.arrays import Bytes, Ints, owners_of, wide
+from bcmr.errors import BcmrError
+from bcmr.hashing import FNV_OFFSET, FNV_PRIME, hash_bytes, mix
+from bcmr.jit import helper, kernel
+from bcmr.text import characters as kinds
+from bcmr.text import words as traits
+from bcmr.text.characters import ALPHABET, Alphabet, read_character
+from bcmr.text.texts import MAX_TEXT_BYTES, Texts
+
+_SAW_SPACE = 1 << kinds.SPACE
+_SAW_PERIOD = 1 << kinds.PERIOD
+_SAW_END = 1 << kinds.SENTENCE_END | 1 << kinds.LINE_END
+_SAW_PAUSE = 1 << kinds.PAUSE
+_INITIAL = 1 << 20
+_PRONOUN_I = 1 << 21
+
+
+class Tokens(NamedTuple):
+    hashes: Ints  # by word
+    marks: Bytes
+    starts: Ints  # where each word lies in Texts.data
+    ends: Ints
+    spelling: Bytes
+    spelling_offsets: Ints
+    sentence_offsets: Ints  # sentences as runs of words
+    text_offsets: Ints  # texts as runs of sentences
+
+    def word(self, number: int) -> str:
+        return spell(self.spelling[self.spelling_offsets[number] : self.spelling_offsets[number + 1]])
+
+    @property
+    def text_word_offsets(self) -> Ints:
+        return self.sentence_offsets[self.text_offsets]
+
+
+def spell(folded: Bytes) -> str:
+    return unicodedata.normalize("NFC", folded.tobytes().decode())
+
+
+@helper
+def _traits_of(key: int, table: Ints) -> int:
+    slot = key & (traits.SPECIAL_SLOTS - 1)
+    while table[2 * slot] != key and table[2 * slot] != 0:
+        slot = (slot + 1) & (traits.SPECIAL_SLOTS - 1)
+    return wide(table[2 * slot + 1])  # type: ignore[no-any-return]
+
+
+@helper
+def _skip_url(data: Bytes, position: int, end: int) -> int:
+    """The end of a URL, short of any punctuation that follows it."""
+    last = position
+    while position < end and 32 < data[position] < 127 and data[position] != 60 and data[position] != 34:
+        position += 1
+        if 47 <= data[position - 1] <= 57 or 97 <= data[position - 1] | 32 <= 122:
+            last = position
+    return last
+
+
+@helper
+def _ends_sentence(gap: int, periods: int, before: int, after: int) -> bool:
+    """Whether what lies between two words, with the given traits, separates sentences."""
+    if gap & _SAW_END or periods > 1:
+        return True
+    if periods == 0 or before & (traits.ABBREVIATION | _INITIAL):
+        return False
+    if gap != _SAW_PERIOD:
+        return True
+    return not (after & traits.DOMAIN or (before & _PRONOUN_I and after & _INITIAL))  # "hotel.com", "i.e."
+
+
+@helper
+def _read_word(
+    data: Bytes, position: int, end: int, alphabet: Alphabet, spelling: Bytes, spelled: int
+) -> tuple[int, int, int]:
+    """Fold the word that starts here. Gives its end, its spelling's end, and any unknown code point."""
+    word_end = position
+    previous = kinds.SPACE
+    joiner = 0
+    while position < end:
+        point, position = read_character(data, position, end, alphabet)
+        entry = wide(alphabet.entries[point])
+        kind = entry & kinds.KIND_MASK
+        if kind == kinds.UNKNOWN:
+            return word_end, spelled, point
+        if kind == kinds.IGNORED:
+            continue
+        if kind < kinds.SYMBOL:
+            if joiner or not (kind == kinds.APOSTROPHE or (previous == kinds.DIGIT and point in (44, 46, 58))):
+                break
+            joiner = 39 if kind == kinds.APOSTROPHE else point
+            continue
+        if kind == kinds.SYMBOL and previous != kinds.SPACE:
+            break
+        if joiner:
+            if kind != (kinds.LETTER if joiner == 39 else kinds.DIGIT):
+                break
+            spelling[spelled] = joiner
+            spelled += 1
+            joiner = 0
+        source = entry >> kinds.OFFSET_SHIFT
+        for step in range((entry >> kinds.LENGTH_SHIFT) & 15):
+            spelling[spelled] = alphabet.folded[source + step]
+            spelled += 1
+        word_end = position
+        previous = kind
+        if kind == kinds.SYMBOL:
+            break
+    return word_end, spelled, 0
+
+
+@helper
+def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out: Tokens, text: int) -> int:
+    """Append one text to `out`. Gives 0, or a code point that the alphabet must learn first."""
+    sentence = out.text_offsets[text]
+    word = out.sentence_offsets[sentence]
+    spelled = out.spelling_offsets[word]
+    gap = periods = before = reach = 0
+    while position < end:
+        start = position
+        first_byte = spelled
+        byte = wide(data[position])
+        state = FNV_OFFSET
+        # Nearly every word is plain letters up to a space, a comma or a full stop.
+        while 97 <= byte | 32 <= 122:
+            state = (state ^ (byte | 32)) * FNV_PRIME
+            out.spelling[spelled] = byte | 32
+            spelled += 1
+            position += 1
+            byte = wide(data[position]) if position < end else 32
+        key = mix(state)
+        if position == start or not (byte == 32 or byte == 46 or byte == 44):
+            if position == start:
+                point, position = (byte, start + 1) if byte == 32 else read_character(data, start, end, alphabet)
+                kind = wide(alphabet.entries[point]) & kinds.KIND_MASK
+                if kind == kinds.UNKNOWN:
+                    return point
+                if kind < kinds.SYMBOL or kind == kinds.ACCENT:
+                    gap |= 0 if kind == kinds.IGNORED else 1 << kind
+                    periods += kind == kinds.PERIOD
+                    continue
+            position, spelled, unknown = _read_word(data, start, end, alphabet, out.spelling, first_byte)
+            if unknown:
+                return unknown
+            key = hash_bytes(out.spelling, first_byte, spelled)
+
+        current = _traits_of(key, alphabet.special_words)
+        if current & traits.LACKS_APOSTROPHE:
+            out.spelling[spelled - 1] = 39
+            out.spelling[spelled] = 116
+            spelled += 1
+            key = hash_bytes(out.spelling, first_byte, spelled)
+            current = traits.NEGATOR
+        if spelled == first_byte + 1 and out.spelling[first_byte] >= 97:
+            current |= _PRONOUN_I if out.spelling[first_byte] == 105 else _INITIAL
+        if current & (traits.URL_START | traits.DOMAIN) and position < end:
+            starts_url = current & traits.URL_START and (data[position] == 58 or data[position] == 46)
+            if starts_url or (gap == _SAW_PERIOD and data[position] == 47):
+                position = _skip_url(data, position, end)
+
+        if gap & ~_SAW_SPACE:
+            if word > out.sentence_offsets[sentence] and _ends_sentence(gap, periods, before, current):
+                sentence += 1
+                out.sentence_offsets[sentence] = word
+            elif gap & _SAW_PAUSE:
+                current |= traits.CLAUSE_START
+        if word == out.sentence_offsets[sentence]:
+            current |= traits.CLAUSE_START
+        if current & (traits.CLAUSE_START | traits.CONJUNCTION):
+            reach = 0
+        out.hashes[word] = key
+        out.marks[word] = (current & 255) | (reach > 0)
+        out.starts[word] = start
+        out.ends[word] = position
+        word += 1
+        out.spelling_offsets[word] = spelled
+        reach = traits.NEGATION_REACH if current & traits.NEGATOR else reach - 1
+        before = current
+        periods = 0
+        gap = _SAW_SPACE if position < end and data[position] == 32 else 0
+        position += gap != 0
+    if word > out.sentence_offsets[sentence]:
+        sentence += 1
+        out.sentence_offsets[sentence] = word
+    out.text_offsets[text + 1] = sentence
+    return 0
+
+
+@kernel
+def _tokenise(texts: Texts, first: int, alphabet: Alphabet, out: Tokens) -> tuple[int, int]:
+    for text in range(first, len(texts.offsets) - 1):
+        unknown = _tokenise_text(texts.data, texts.offsets[text], texts.offsets[text + 1], alphabet, out, text)
+        if unknown:
+            return text, unknown
+    return -1, 0
+
+
+def _buffers(size: int) -> Tokens:
+    """Sized for the worst case; pages that are never written cost nothing."""
+    hashes, starts, ends, *offsets = (np.empty(size + 2, np.int64) for _ in range(6))
+    for array in offsets:
+        array[0] = 0
+    spelling = np.empty(kinds.MAX_FOLD_GROWTH * size + 16, np.uint8)
+    return Tokens(hashes, np.empty(size + 2, np.uint8), starts, ends, spelling, *offsets)
+
+
+RUN_BYTES = 1 << 18  # the tokens of this much text stay in the processor's cache
+_REUSED_BYTES = 1 << 20
+_thread = threading.local()
+
+
+def tokenise(texts: Texts, *, reuse: bool = False) -> Tokens:
+    """With `reuse`, the result is only valid until this thread's next such call."""
+    count = len(texts.offsets) - 1
+    size = int(texts.offsets[count] - texts.offsets[0])
+    if size > MAX_TEXT_BYTES and np.diff(texts.offsets).max() > MAX_TEXT_BYTES:
+        raise BcmrError(f"A text is longer than the limit of {MAX_TEXT_BYTES >> 20} MB. Split it.")
+    jit.expect(size)
+    if reuse and size + count <= _REUSED_BYTES:
+        if not hasattr(_thread, "buffers"):
+            _thread.buffers = _buffers(_REUSED_BYTES)
+        out: Tokens = _thread.buffers
+    else:
+        out = _buffers(size + count)
+    text, unknown = _tokenise(texts, 0, ALPHABET.tables, out)
+    while text >= 0:
+        # All of the text's characters at once, or a long one could restart for every page.
+        for point in {int(unknown), *map(ord, set(html.unescape(texts.text(text))))}:
+            ALPHABET.learn(point)
+        text, unknown = _tokenise(texts, text, ALPHABET.tables, out)
+    sentences = out.text_offsets[count]
+    words = out.sentence_offsets[sentences]
+    return Tokens(
+        out.hashes[:words],
+        out.marks[:words],
+        out.starts[:words],
+        out.ends[:words],
+        out.spelling,
+        out.spelling_offsets[: words + 1],
+        out.sentence_offsets[: sentences + 1],
+        out.text_offsets[: count + 1],
+    )
+
+
+def tokenise_in_runs(texts: Texts) -> Iterator[tuple[int, Tokens]]:
+    """Each run's first text and its tokens, which are valid until the next run. There is always one run."""
+    for start, stop in texts.cuts(RUN_BYTES) or [(0, 0)]:
+        yield start, tokenise(texts.part(start, stop), reuse=True)
+
+
+_OPENERS = np.isin(np.arange(256), list(b"\"'([$#"))
+_CLOSERS = np.isin(np.arange(256), list(b".!?\"')]%"))
+
+
+def sentence_spans(texts: Texts, first_text: int, tokens: Tokens) -> tuple[Ints, Ints]:
+    """Where each sentence lies in `texts.data`, with the punctuation that clings to its ends."""
+    owners = first_text + owners_of(tokens.text_offsets)
+    starts, ends = tokens.starts[tokens.sentence_offsets[:-1]], tokens.ends[tokens.sentence_offsets[1:] - 1]
+    starts -= (starts > texts.offsets[owners]) & _OPENERS[texts.data[starts - 1]]
+    growing, limits = np.arange(len(ends)), texts.offsets[owners + 1]
+    for _ in range(8):
+        growing = growing[ends[growing] < limits[growing]]
+        growing = growing[_CLOSERS[texts.data[ends[growing]]]]
+        ends[growing] += 1
+    return starts, ends

@@ -1,0 +1,91 @@
+"""Trains a model of any method and publishes it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bcmr import storage
+from bcmr.corpus.options import ReadOptions
+from bcmr.count.pipeline import count
+from bcmr.count.prepare import Corpus, Resources, prepare
+from bcmr.errors import BcmrError
+from bcmr.index.publish import check_writable, publishing
+from bcmr.model.base import Model
+from bcmr.model.build import build
+from bcmr.model.loading import CALIBRATION, COUNTING, METHODS, load
+from bcmr.patterns.settings import Settings
+from bcmr.progress import Progress
+
+# Measured by tools/small_class.py; see docs/accuracy.md.
+TRUSTED_CLASS_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str = COUNTING
+    classes: int | None = None
+    seed: int = 0
+    ngrams: int | None = None
+    paper_settings: bool = False
+    demo: bool = False
+    counting: Settings = field(default_factory=Settings)
+
+    def check(self) -> None:
+        if self.method not in METHODS:
+            raise BcmrError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        if self.classes not in (None, 2, 4, 5):
+            raise BcmrError(f"--classes must be 2, 4 or 5, not {self.classes}.")
+        if self.ngrams not in (None, 1, 2, 3, 4, 5):
+            raise BcmrError(f"--ngrams must be from 1 to 5, not {self.ngrams}.")
+        if self.method == COUNTING and (self.classes not in (None, 2) or self.ngrams or self.paper_settings):
+            raise BcmrError("--classes, --ngrams and --paper-settings are for document models. Add --method sse-w.")
+
+
+def train(
+    corpus: Any,
+    location: storage.Location,
+    recipe: Recipe,
+    options: ReadOptions,
+    resources: Resources,
+    progress: Progress,
+) -> Model:
+    recipe.check()
+    check_writable(location)
+    classes = 2 if recipe.method == COUNTING else recipe.classes
+    with prepare(corpus, options, classes, resources, progress) as prepared:
+        (_train_counts if recipe.method == COUNTING else _train_documents)(prepared, location, recipe, progress)
+    model = load(location)
+    if CALIBRATION in storage.names_in(model.generation.folder) and not model.info().get("calibrated"):
+        progress.warn(
+            "The calibration was fitted to the previous model and no longer applies. Run `bcmr calibrate` again."
+        )
+    return model
+
+
+def _heading(recipe: Recipe) -> dict[str, Any]:
+    from bcmr import __version__
+
+    return {"method": recipe.method, "demo": recipe.demo, "bcmr_version": __version__}
+
+
+def _train_counts(corpus: Corpus, location: storage.Location, recipe: Recipe, progress: Progress) -> None:
+    counts = count(corpus, recipe.counting)
+    progress.stage("Writing the index")
+    with publishing(location) as draft:
+        info = _heading(recipe) | corpus.account(counts.survey) | build(draft, counts)
+        draft.manifest["info"] = info
+    smaller, name = min(zip(counts.survey.reviews.tolist(), corpus.classes, strict=True))
+    if smaller < TRUSTED_CLASS_SIZE:
+        progress.warn(
+            f"Only {smaller:,} {name} review{'s' * (smaller > 1)}: too few to trust the labels. "
+            f"It takes about {TRUSTED_CLASS_SIZE:,} of each class, and more keep helping."
+        )
+    if info["dropped_words"]:
+        progress.warn(f"The vocabulary is full, so its {info['dropped_words']:,} rarest words are in no phrase.")
+
+
+def _train_documents(corpus: Corpus, location: storage.Location, recipe: Recipe, progress: Progress) -> None:
+    from bcmr.documents.fit import fit
+
+    survey, fitted = fit(corpus, recipe.method, recipe.seed, recipe.ngrams, recipe.paper_settings)
+    with publishing(location) as draft:
+        draft.manifest["info"] = _heading(recipe) | corpus.account(survey) | fitted.write(draft)
