@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from bcmr.errors import BcmrError
 
 if TYPE_CHECKING:
+    from bcmr.classifier import Classifier as Classifier
     from bcmr.model.base import Model
     from bcmr.storage import Location
 
@@ -26,6 +27,7 @@ def train(
     classes: int | None = None,
     seed: int = 0,
     ngrams: int | None = None,
+    learning_rate: float | None = None,
     paper_settings: bool = False,
     text_column: Any = None,
     rating_column: str | int | None = None,
@@ -46,9 +48,10 @@ def train(
     from bcmr import training
     from bcmr.corpus.options import ReadOptions
     from bcmr.count.prepare import Resources
+    from bcmr.documents.choices import Choices
     from bcmr.progress import Progress
 
-    recipe = training.Recipe(method, classes, seed, ngrams, paper_settings)
+    recipe = training.Recipe(method, Choices(classes, ngrams, learning_rate, paper_settings, seed))
     options = ReadOptions.of(text_column, rating_column, positive, negative, encoding)
     return training.train(
         corpus, model_path, recipe, options, Resources(workers, memory, scheduler, shards), Progress()
@@ -63,3 +66,12 @@ def load(path: "Location" = "model") -> "Model":
     if model.is_demo:
         warnings.warn(base.DEMO_NOTE, stacklevel=2)
     return model
+
+
+def __getattr__(name: str) -> Any:
+    """`bcmr.Classifier` needs scikit-learn, so it is imported only when asked for."""
+    if name != "Classifier":
+        raise AttributeError(f"module 'bcmr' has no attribute {name!r}")
+    from bcmr.classifier import Classifier
+
+    return Classifier

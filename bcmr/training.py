@@ -1,5 +1,6 @@
 """Trains a model of any method and publishes it."""
 
+import importlib.util
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ from bcmr import storage
 from bcmr.corpus.options import ReadOptions
 from bcmr.count.pipeline import count
 from bcmr.count.prepare import Corpus, Resources, prepare
+from bcmr.documents.choices import Choices
 from bcmr.errors import BcmrError
 from bcmr.index.publish import check_writable, publishing
 from bcmr.model.base import Model
@@ -22,22 +24,21 @@ TRUSTED_CLASS_SIZE = 1000
 @dataclass(frozen=True)
 class Recipe:
     method: str = COUNTING
-    classes: int | None = None
-    seed: int = 0
-    ngrams: int | None = None
-    paper_settings: bool = False
+    choices: Choices = field(default_factory=Choices)
     demo: bool = False
     counting: Settings = field(default_factory=Settings)
 
     def check(self) -> None:
         if self.method not in METHODS:
             raise BcmrError(f"Unknown method {self.method!r}. Choose from {', '.join(METHODS)}.")
-        if self.classes not in (None, 2, 4, 5):
-            raise BcmrError(f"--classes must be 2, 4 or 5, not {self.classes}.")
-        if self.ngrams not in (None, 1, 2, 3, 4, 5):
-            raise BcmrError(f"--ngrams must be from 1 to 5, not {self.ngrams}.")
-        if self.method == COUNTING and (self.classes not in (None, 2) or self.ngrams or self.paper_settings):
-            raise BcmrError("--classes, --ngrams and --paper-settings are for document models. Add --method sse-w.")
+        if self.method == COUNTING and self.choices != Choices(
+            2 if self.choices.classes else None, seed=self.choices.seed
+        ):
+            raise BcmrError(
+                "--classes, --ngrams, --learning-rate and --paper-settings are for document models. Add --method sse-w."
+            )
+        if self.method == "svm" and not importlib.util.find_spec("sklearn"):
+            raise BcmrError("--method svm needs scikit-learn. Install bcmr's sklearn extra: pip install '.[sklearn]'")
 
 
 def train(
@@ -50,7 +51,7 @@ def train(
 ) -> Model:
     recipe.check()
     check_writable(location)
-    classes = 2 if recipe.method == COUNTING else recipe.classes
+    classes = 2 if recipe.method == COUNTING else recipe.choices.classes
     with prepare(corpus, options, classes, resources, progress) as prepared:
         (_train_counts if recipe.method == COUNTING else _train_documents)(prepared, location, recipe, progress)
     model = load(location)
@@ -86,6 +87,6 @@ def _train_counts(corpus: Corpus, location: storage.Location, recipe: Recipe, pr
 def _train_documents(corpus: Corpus, location: storage.Location, recipe: Recipe, progress: Progress) -> None:
     from bcmr.documents.fit import fit
 
-    survey, fitted = fit(corpus, recipe.method, recipe.seed, recipe.ngrams, recipe.paper_settings)
+    survey, fitted = fit(corpus, recipe.method, recipe.choices)
     with publishing(location) as draft:
         draft.manifest["info"] = _heading(recipe) | corpus.account(survey) | fitted.write(draft)

@@ -83,6 +83,7 @@ def _info_lines(info: dict[str, Any], folder: str) -> list[str]:
     help="Document models: the same seed gives the same model.",
 )
 @click.option("--paper-settings", is_flag=True, help="Document models: plain SGD and the sizes in the paper.")
+@click.option("--learning-rate", type=float, metavar="RATE", help="Document models: lower it if training diverges.")
 @click.option("--demo", is_flag=True, hidden=True)
 @shared.resource_options
 @shared.json_option
@@ -98,12 +99,12 @@ def train(corpus: tuple[str, ...], output: str | None, as_json: bool, options: R
     started = time.perf_counter()
     from bcmr import training
     from bcmr.count.prepare import Resources
+    from bcmr.documents.choices import Choices
 
     resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards")))
+    recipe = training.Recipe(settings.pop("method"), demo=settings.pop("demo"), choices=Choices(**settings))
     with Reporter() as progress:
-        model = training.train(
-            list(corpus), shared.model_folder(output), training.Recipe(**settings), options, resources, progress
-        )
+        model = training.train(list(corpus), shared.model_folder(output), recipe, options, resources, progress)
     say(f"Trained in {time.perf_counter() - started:.1f} s.")
     _show_info(model, as_json)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bcmr.arrays import Ints
+from bcmr.arrays import Bools, Ints
 from bcmr.corpus import columns
 from bcmr.corpus.discover import find_tables
 from bcmr.corpus.options import ReadOptions
@@ -30,6 +30,14 @@ class Batch:
     rating_values: list[str]
     rows: Rows  # its columns are the extra ones that were asked for
     rows_before: int = 0
+
+    def has_text(self, words: Ints) -> Bools:
+        """Given each row's number of words: not rows that are unreadable, missing or blank."""
+        has_text = words > 0
+        unsure = np.flatnonzero(~has_text & (np.diff(self.texts.offsets) > 0))
+        has_text[unsure] = [bool(self.texts.text(row).strip()) for row in unsure]
+        has_text[list(self.rows.problems)] = False
+        return has_text
 
     @property
     def row_numbers(self) -> Ints:

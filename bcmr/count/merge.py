@@ -117,7 +117,9 @@ def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]
     weights = np.empty(len(kept), np.float32)
     _weigh(keys[kept], counts[kept].ravel(), job.rates, word_marks, weights)
     writer.send(0, keys=keys[kept], counts=counts[kept], weights=np.where(sides[kept], weights, np.float32(0)))
-    facts = {"stored": len(kept), "kept": int(np.count_nonzero(sides)), "largest": int(counts.max(initial=0))}
+    facts: dict[str, Any] = {"kept": int(np.count_nonzero(sides)), "largest": int(counts.max(initial=0))}
+    agreement = (sides * valences[first >> 1])[is_listed & (first & 1 == 0)]
+    facts["listed"] = [int((agreement > 0).sum()), int((agreement < 0).sum())]
     if job.count_distinct:
         seen = np.sort(
             np.concatenate([frame[name] for frame in frames for name in ("single_keys", "repeated_keys")]) | 1

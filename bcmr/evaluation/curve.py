@@ -43,7 +43,9 @@ def _read_test(path: str, options: ReadOptions, progress: Progress) -> list[_Pie
         options = ReadOptions()
         sources = open_sources([path], options, progress)
     batches = [(source, *pair) for source in sources for pair in source.map(lambda batch: tokenise(batch.texts))]
-    outcomes = [outcomes_of(source, batch, np.diff(tokens.text_offsets) > 0) for source, batch, tokens in batches]
+    outcomes = [
+        outcomes_of(source, batch, batch.has_text(np.diff(tokens.text_offsets))) for source, batch, tokens in batches
+    ]
     tally = Tally(
         decide_scales(
             [(batch[0], found) for batch, (_, found) in zip(batches, outcomes, strict=True)], options, 2, progress

@@ -18,7 +18,7 @@ from bcmr.text.lines import decode
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 
-_LENGTH_EDGES = (1, 6, 11, 21, 41, 101, np.inf)
+_LENGTH_EDGES = (0, 6, 11, 21, 41, 101, np.inf)
 _EVIDENCE_SHOWN = 5
 
 

@@ -62,7 +62,7 @@ def answer(
             listed = np.diff(offsets) if lexicon is None else row_sums(np.isin(tokens.hashes, lexicon), offsets)
             runs.append((*model.label_tokens(tokens, tokens.text_offsets), np.diff(offsets), listed))
         codes, scores, words, listed = map(np.concatenate, zip(*runs, strict=True))
-        row_outcomes, outcomes = outcomes_of(source, batch, words > 0)
+        row_outcomes, outcomes = outcomes_of(source, batch, batch.has_text(words))
         return _Answered(codes, scores, words, listed, row_outcomes), outcomes
 
     progress.stage("Scoring")

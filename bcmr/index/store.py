@@ -79,10 +79,12 @@ class Part:
     def __len__(self) -> int:
         return len(self._values)
 
-    def __getitem__(self, position: int) -> Any:
-        if (page := position // self._page_length) in self._unchecked:
-            self._check(page)
-        return self._values[position]
+    def __getitem__(self, where: int | slice) -> Any:
+        first, last = (where.start, where.stop - 1) if isinstance(where, slice) else (where, where)
+        for page in range(first // self._page_length, last // self._page_length + 1):
+            if page in self._unchecked:
+                self._check(page)
+        return self._values[where]
 
     def _check(self, page: int) -> None:
         expected = self._checksums[page * _CHECKSUM_DIGITS : (page + 1) * _CHECKSUM_DIGITS]

@@ -59,15 +59,6 @@ def _label(model: Model, texts: Texts, request: Request) -> _Labels:
     return _Labels(*map(np.concatenate, zip(*runs, strict=True)))
 
 
-def _is_labelled(batch: Batch, sentences: Ints) -> Bools:
-    """Not rows that are unreadable, or whose text is missing or blank."""
-    labelled = np.ones(batch.texts.size, bool)
-    wordless = np.flatnonzero(sentences == 0)
-    labelled[wordless] = [bool(batch.texts.text(row).strip()) for row in wordless]
-    labelled[list(batch.rows.problems)] = False
-    return labelled
-
-
 class _Job:
     def __init__(self, model: Model, source: Source, request: Request, form: str, agreement: Agreement) -> None:
         self.model, self.source, self.request, self.agreement = model, source, request, agreement
@@ -87,7 +78,7 @@ class _Job:
     def _process(self, batch: Batch) -> tuple[Ints, list[Any], list[Any], Bools, Counter[Any]]:
         """Each output row's input row; the kept columns; the added ones, but for the row number."""
         labels = _label(self.model, batch.texts, self.request)
-        labelled = _is_labelled(batch, labels.units)
+        labelled = batch.has_text(labels.units)
         whole = self.model.label(batch.texts) if self.request.sentences and self.agreement.applies else labels
         tallies = self.agreement.tally(batch, whole.codes, whole.scores, labelled)
         kept = [_json_rows(batch.rows)] if self.copies_json else batch.rows.columns

@@ -2,13 +2,13 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr import jit
-from bcmr.arrays import Floats, Ints
+from bcmr.arrays import Array, Floats, Ints
 from bcmr.errors import BcmrError
 from bcmr.index.store import Generation
 from bcmr.model.explanation import Explanation
@@ -17,6 +17,7 @@ from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise, tokenise_in_runs
 
 DEMO_NOTE = "This is the demo model, trained on film reviews. For anything else, train on your own reviews."
 _THREAD_TEXTS = 8192
+Columns = tuple[Array, ...]
 
 
 class Labelled(NamedTuple):
@@ -47,6 +48,11 @@ class Model(ABC):
     def deciding_patterns(self, tokens: Tokens, text_offsets: Ints, most: int) -> list[str]:
         """For each run of sentences, its strongest evidence as one line."""
 
+    @property
+    def classes(self) -> list[str]:
+        """The labels that it can give."""
+        return list(filter(None, self.labels))
+
     def info(self) -> dict[str, Any]:
         """What `bcmr info --json` prints."""
         return {
@@ -67,47 +73,43 @@ class Model(ABC):
         return codes
 
     def label(self, texts: Texts) -> Labelled:
-        """In this thread, a cache-sized run of texts at a time."""
-        size = int(texts.offsets[-1] - texts.offsets[0])
-        if size + len(texts.offsets) <= RUN_BYTES:
-            tokens = tokenise(texts, reuse=True)
-            return self.label_tokens(tokens, tokens.text_offsets)
-        return _joined(self.label_tokens(tokens, tokens.text_offsets) for _, tokens in tokenise_in_runs(texts))
+        return Labelled(*_over_runs(texts, self._label_whole_texts))
 
-    def _label_any(self, texts: Any) -> tuple[Labelled, list[int]]:
-        """The labels, and the positions of missing texts."""
+    def _label_whole_texts(self, tokens: Tokens) -> Labelled:
+        return self.label_tokens(tokens, tokens.text_offsets)
+
+    def _map_texts(self, texts: Any, function: Callable[[Tokens], Columns]) -> tuple[Columns, list[int]]:
+        """The function's results over a user's texts, on all cores; and the positions of missing texts."""
         if type(texts) is not list:
             texts = _as_list_or_arrow(texts)
-
-        def label_part(start: int) -> tuple[Labelled, list[int]]:
-            part = texts[start : start + _THREAD_TEXTS]
-            encoded = from_strings(part) if type(part) is list else from_arrow(part)
-            labelled = self.label(encoded)
-            if type(part) is list and len(part) == 1 and len(encoded.data):
-                return labelled, []
-            empty = np.flatnonzero(encoded.offsets[1:] == encoded.offsets[:-1]).tolist()
-            cells = ((position, part[position] if type(part) is list else part[position].as_py()) for position in empty)
-            return labelled, [start + position for position, cell in cells if not isinstance(cell, str)]
-
         if len(texts) <= _THREAD_TEXTS:
-            return label_part(0)
+            encoded, missing = _encoded(texts)
+            return _over_runs(encoded, function), missing
         from bcmr.threads import map_ahead
 
+        def map_part(start: int) -> tuple[Columns, list[int]]:
+            columns, missing = self._map_texts(texts[start : start + _THREAD_TEXTS], function)
+            return columns, [start + position for position in missing]
+
         jit.expect()
-        parts = list(map_ahead(label_part, range(0, len(texts), _THREAD_TEXTS)))
-        return _joined(labelled for labelled, _ in parts), [position for _, missing in parts for position in missing]
+        parts = list(map_ahead(map_part, range(0, len(texts), _THREAD_TEXTS)))
+        return _joined(columns for columns, _ in parts), [position for _, missing in parts for position in missing]
 
     def predict(self, texts: Iterable[str | None]) -> list[str]:
         """A label for each text of a list, a pandas or Polars series or an Arrow array; "" for a missing text."""
-        labelled, missing = self._label_any(texts)
-        labels = list(map(self.labels.__getitem__, labelled.codes.tolist()))
+        (codes, _), missing = self._map_texts(texts, self._label_whole_texts)
+        labels = list(map(self.labels.__getitem__, codes.tolist()))
         for position in missing:
             labels[position] = ""
         return labels
 
-    def score(self, texts: Iterable[str | None]) -> Floats:
+    def scores(self, texts: Iterable[str | None]) -> Floats:
         """The score behind each label."""
-        return self._label_any(texts)[0].scores
+        return self._map_texts(texts, self._label_whole_texts)[0][1]
+
+    def probabilities(self, texts: Iterable[str | None]) -> Floats:
+        """A row for each text and a column for each of `classes`."""
+        raise BcmrError(f"The method {self.method} gives scores, not probabilities. Use scores(), or --method sse-w.")
 
     def explain(self, text: str) -> Explanation:
         """The label of one text, with the evidence for it. A notebook shows it with highlights."""
@@ -130,8 +132,24 @@ class Model(ABC):
         return {}
 
 
-def _joined(parts: Iterable[Labelled]) -> Labelled:
-    return Labelled(*map(np.concatenate, zip(*parts, strict=True)))
+def _joined(parts: Iterable[Columns]) -> Columns:
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _encoded(texts: Any) -> tuple[Texts, list[int]]:
+    """A list or an Arrow array as one buffer, and the positions of missing texts."""
+    if type(texts) is not list:
+        return from_arrow(texts), np.flatnonzero(texts.is_null()).tolist() if texts.null_count else []
+    is_complete = set(map(type, texts)) == {str}
+    return from_strings(texts), [] if is_complete else [
+        at for at, text in enumerate(texts) if not isinstance(text, str)
+    ]
+
+
+def _over_runs(texts: Texts, function: Callable[[Tokens], Columns]) -> Columns:
+    if len(texts.data) + len(texts.offsets) <= RUN_BYTES:
+        return function(tokenise(texts, reuse=True))
+    return _joined(function(tokens) for _, tokens in tokenise_in_runs(texts))
 
 
 def _as_list_or_arrow(texts: Any) -> Any:

@@ -36,15 +36,25 @@ _BAND_QUANTILE = 0.2
 _WIDEST_BAND = 2.0
 _BALANCE_REVIEWS = 100
 _BALANCES = 2 ** np.linspace(-1, 1.5, 41)
+_LISTED_WORDS_TO_JUDGE, _LISTED_AGREEMENT = 30, 0.68
 _FIT_WORDS = 1 << 16
+
+
+def _uses_word_list(counts: Counts) -> bool:
+    """Not where the classes are something other than sentiment, such as a topic against the rest."""
+    agreeing, disagreeing = total(counts.phrases, "listed")
+    return bool(
+        agreeing + disagreeing < _LISTED_WORDS_TO_JUDGE or agreeing >= _LISTED_AGREEMENT * (agreeing + disagreeing)
+    )
 
 
 def _write_words(draft: Draft, counts: Counts) -> None:
     vocabulary = phrase_vocabulary(counts.survey.vocabulary)
     draft.append("word_hashes", vocabulary)
     draft.add_directory("word_directory", of="word_hashes")
-    for part, values in zip(("word_marks", "valences"), word_tables(vocabulary), strict=True):
-        draft.append(part, values)
+    marks, valences = word_tables(vocabulary)
+    draft.append("word_marks", marks)
+    draft.append("valences", valences * _uses_word_list(counts))
     for frame in map(shards.frame_of, counts.spellings):
         draft.append("spelled_hashes", frame["hashes"])
         draft.append_offsets("spelling_offsets", frame["lengths"], of="spellings")
@@ -140,6 +150,7 @@ def build(draft: Draft, counts: Counts) -> dict[str, Any]:
                 sentences.lengths_of(thinned[:, 0]).tolist(), thinned[:, 1].tolist(), strict=True
             )
         ],
+        "uses_word_list": _uses_word_list(counts),
         "base_rate": counts.rates.positive_share,
         "digest": draft.digest({**settings, "stopwords": STOPWORDS}, _DIGESTED),
     }

@@ -152,12 +152,11 @@ def strongest_phrases(
     return ["; ".join(itertools.islice(items, count)) for count in (chosen >= 0).sum(axis=1).tolist()]
 
 
-def spans_of(texts: Texts, text: int, tokens: Tokens, word_weights: dict[int, float] | Floats) -> list[Span]:
+def spans_of(texts: Texts, text: int, tokens: Tokens, word_weights: dict[int, float]) -> list[Span]:
     """Words' weights by their place in the text, in characters rather than bytes."""
     origin = texts.offsets[text]
     characters = np.append(0, np.cumsum(texts.data[origin : texts.offsets[text + 1]] & 0xC0 != 0x80))
-    weighted = sorted(word_weights.items()) if isinstance(word_weights, dict) else enumerate(word_weights.tolist())
     return [
         Span(int(characters[tokens.starts[word] - origin]), int(characters[tokens.ends[word] - origin]), weight)
-        for word, weight in weighted
+        for word, weight in sorted(word_weights.items())
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-PHRASE, SENTENCE, WORD_LIST, WINDOW, TERM = "phrase", "sentence", "word list", "window", "term"
+PHRASE, SENTENCE, WORD_LIST, WINDOW, TERM, BASELINE = "phrase", "sentence", "word list", "window", "term", "baseline"
 # Blue and orange stay apart for colour-blind readers.
 _COLOURS = {True: "#cfe3f7", False: "#fcd9b6"}
 _DECIDING_SHARE = 0.25

@@ -1,0 +1,1 @@
+"""Models of whole reviews: Supervised Sequence Embedding and its baselines."""

@@ -1,0 +1,118 @@
+"""In: the used reviews. Out: shards of documents as word ids, shuffled, with a validation split.
+
+A document's bucket and its place there come from its content and the seed alone, so training
+sees the same sequence whatever the files' order and however many workers there are.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bcmr.arrays import Floats, Int32s, Ints, offsets_of, take_rows
+from bcmr.count import shards
+from bcmr.count.partition import word_ids
+from bcmr.count.prepare import Corpus
+from bcmr.count.shards import Inbox, Shard, ShardWriter, narrowed
+from bcmr.count.survey import Portion, Survey
+from bcmr.errors import BcmrError
+from bcmr.hashing import mix, range_of
+from bcmr.patterns.reviews import sample_rank
+
+VALIDATION_SHARE = 0.1
+MAX_VALIDATION_REVIEWS = 5000
+MIN_CLASS_FOR_VALIDATION = 20
+MAX_TRAINING_WORDS = 10_000  # of one review
+BUCKET_WORDS = 1 << 21
+
+
+class Documents(NamedTuple):
+    words: Int32s  # 0 is a word outside the vocabulary
+    offsets: Ints
+    classes: Ints
+
+    def take(self, chosen: Ints) -> "Documents":
+        words, lengths = take_rows(self.words, self.offsets, chosen)
+        return Documents(words, offsets_of(lengths), self.classes[chosen])
+
+
+def _send_documents(
+    writer: ShardWriter, portion: Portion, frequent: Shard, buckets: int, validation_shares: Floats, seed: int
+) -> None:
+    vocabulary = shards.frame_of(frequent)["hashes"]
+    frames = []
+    for reviews in portion.reviews(repeats=True):
+        starts = reviews.sentence_offsets[reviews.review_offsets]
+        spans = np.column_stack([starts[:-1], np.minimum(starts[1:], starts[:-1] + MAX_TRAINING_WORDS)])
+        words, lengths = take_rows(reviews.words, spans.ravel(), 2 * np.arange(len(spans)))
+        ids = narrowed(word_ids(vocabulary, reviews.hashes))[words]
+        frames.append(
+            {"words": ids, "words_lengths": lengths, "classes": reviews.classes, "keys": mix(reviews.contents + seed)}
+        )
+    documents = shards.join(frames)
+    keys, classes = documents["keys"], documents["classes"]
+    destinations = np.where(sample_rank(keys) < validation_shares[classes], buckets, range_of(keys, buckets))
+    writer.route(
+        destinations, buckets + 1, {"words": shards.ragged_column(documents, "words")}, classes=classes, keys=keys
+    )
+
+
+def _read(inbox: Inbox) -> Documents:
+    frame = inbox.joined()
+    words, offsets = shards.ragged_column(frame, "words")
+    return Documents(words.astype(np.int32), offsets, frame["classes"]).take(
+        np.lexsort((frame["classes"], frame["keys"]))
+    )
+
+
+@dataclass
+class Dataset:
+    classes: list[str]
+    vocabulary: Ints  # sorted hashes; a word's id is its position, from 1
+    buckets: list[Inbox]
+    validation: Documents
+    size: int  # of the training part
+    has_own_validation: bool
+
+    def everything(self) -> Documents:
+        parts = list(map(_read, self.buckets))
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return Documents(
+            np.concatenate([part.words for part in parts]),
+            offsets_of(lengths),
+            np.concatenate([part.classes for part in parts]),
+        )
+
+    def batches(self, size: int, random: np.random.Generator) -> Iterator[Documents]:
+        """One epoch. Only one bucket is in memory at a time."""
+        for bucket in random.permutation(len(self.buckets)):
+            documents = _read(self.buckets[bucket])
+            order = random.permutation(len(documents.classes))
+            for start in range(0, len(order), size):
+                yield documents.take(order[start : start + size])
+
+
+def make_dataset(corpus: Corpus, max_vocabulary: int, seed: int) -> tuple[Survey, Dataset]:
+    min_count = 3 if corpus.tally.classes.total() >= 1000 else 1
+    survey, stages = corpus.survey(("documents", max_vocabulary, seed), min_count, max_vocabulary)
+    vocabulary = shards.frame_of(survey.vocabulary)["hashes"].copy()
+    if not len(vocabulary):
+        raise BcmrError(f"No word occurs {min_count} times, so there is nothing to learn. Check --text-column.")
+    reviews = int(survey.reviews.sum())
+    shares = min(VALIDATION_SHARE, MAX_VALIDATION_REVIEWS / reviews) * (survey.reviews >= MIN_CLASS_FOR_VALIDATION)
+    buckets = -(-survey.words // BUCKET_WORDS)
+    tasks = [(portion, survey.vocabulary, buckets, shares, seed) for portion in survey.portions]
+    *inboxes, held = shards.inboxes(stages.run("Shuffling reviews", _send_documents, tasks), buckets + 1)
+    validation = _read(held)
+    held_out = np.bincount(validation.classes, minlength=len(corpus.classes))
+    dataset = Dataset(corpus.classes, vocabulary, inboxes, validation, reviews - len(validation.classes), True)
+    # Copies of one short review all land on one side, which can leave a class nothing to train on.
+    if (held_out == survey.reviews).any():
+        dataset.buckets, dataset.size = [*inboxes, held], reviews
+    if dataset.size == reviews or held_out.sum() < MIN_CLASS_FOR_VALIDATION:
+        dataset.validation, dataset.has_own_validation = (
+            _read(inboxes[0]) if len(validation.classes) < reviews else validation,
+            False,
+        )
+    return survey, dataset

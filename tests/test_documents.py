@@ -1,0 +1,142 @@
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.special import expit, log_softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+import bcmr
+from bcmr import jit
+from bcmr.arrays import offsets_of
+from bcmr.documents import dataset, ngrams, sequence
+from bcmr.documents.dataset import Documents
+from bcmr.hashing import mix
+from tests.conftest import digest, pairs
+from tools.data import write_rows
+
+WORDS = [[3, 1, 4, 1, 5, 2, 0, 5], [2], [4, 4]]
+DOCUMENTS = Documents(np.concatenate(WORDS).astype(np.int32), offsets_of(list(map(len, WORDS))), np.array([0, 2, 1]))
+SETTINGS = sequence.SequenceSettings(window=3, dimensions=4, dropout=0, attack=0)
+
+
+def plain_logits(parameters):
+    """The model as the paper writes it."""
+    table = sequence.full_table(parameters).reshape(6, 3, 4)
+    for words in WORDS:
+        padded = [0, 0, *words, 0, 0]
+        windows = [
+            parameters["bias"]
+            + sum(table[word, 2 - place] for place, word in enumerate(padded[start : start + 3]) if word)
+            for start in range(len(words) + 2)
+        ]
+        places = np.arange(1, len(windows) + 1) / len(windows)
+        weights = expit(np.outer(places, parameters["slopes"]) + parameters["shifts"]).sum(axis=1) + (
+            not len(parameters["slopes"])
+        )
+        yield (
+            parameters["classifier"].reshape(3, 4) @ (weights @ np.tanh(windows) / weights.sum())
+            + parameters["class_bias"]
+        )
+
+
+@pytest.mark.parametrize("method", ["sse", "sse-w", "ltc"])
+def test_gradients_agree_with_finite_differences(method, monkeypatch):
+    monkeypatch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)  # in double precision, without compiling for it
+    generator = np.random.default_rng(0)
+    parameters = {
+        name: generator.normal(0, 0.5, values.shape)
+        for name, values in sequence.initial_parameters(method, 5, 3, SETTINGS, generator).items()
+    }
+
+    def loss():
+        return -log_softmax(list(plain_logits(parameters)), axis=1)[np.arange(3), DOCUMENTS.classes].sum()
+
+    learner = sequence.SequenceLearner(parameters, SETTINGS, ThreadPoolExecutor(1), 1)
+    assert learner.logits(parameters, DOCUMENTS) == pytest.approx(np.array(list(plain_logits(parameters))), abs=1e-5)
+    table = np.zeros_like(parameters["table"])
+    gradients = {"table": table, **learner.gradients(DOCUMENTS, 1.0, table.__setitem__)}
+    assert set(gradients) == set(parameters)
+    for name, values in parameters.items():
+        for position in np.ndindex(values.shape):
+            losses = []
+            for step in (1e-5, -2e-5, 1e-5):
+                values[position] += step
+                losses.append(loss())
+            assert gradients[name][position] == pytest.approx((losses[0] - losses[1]) / 2e-5, abs=1e-5), (
+                name,
+                position,
+            )
+
+
+def test_bags_equal_scikit_learns_and_the_cut_keeps_the_telling_ones(monkeypatch):
+    generator = random.Random(0)
+    texts = [[*generator.choices(range(1, 7), k=generator.randint(1, 9)), 7 + number % 2] for number in range(40)]
+    documents = Documents(np.concatenate(texts).astype(np.int32), offsets_of(list(map(len, texts))), np.arange(40) % 2)
+    hashes = mix(documents.words.astype(np.int64))
+    bags = ngrams.bags_of(hashes, documents.offsets, 3, ngrams.choose_features(documents, hashes, 3, 2))
+    expected = TfidfVectorizer(ngram_range=(1, 3), sublinear_tf=True).fit_transform(
+        " ".join(f"w{word}" for word in text) for text in texts
+    )
+    for row in range(40):
+        assert sorted(bags.values[bags.offsets[row] : bags.offsets[row + 1]]) == pytest.approx(
+            sorted(expected[row].data), abs=1e-6
+        )
+    monkeypatch.setattr(ngrams, "MAX_FEATURES", 2)
+    bags = ngrams.bags_of(hashes, documents.offsets, 3, ngrams.choose_features(documents, hashes, 3, 2))
+    assert set(documents.words[bags.places >> 3]) == {7, 8}
+
+
+def test_threads_buckets_and_seeds(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "BUCKET_WORDS", 200_000)
+    long = [(f"{text} " * 40, stars) for text, stars in pairs(rows[:700])]  # enough for a batch to be shared
+    digests = [
+        digest(bcmr.train(long, tmp_path / "model", method="sse-w", ngrams=2, seed=seed, workers=workers))
+        for seed, workers in ((1, 1), (1, 2), (2, 2))
+    ]
+    assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize(
+    ("method", "classes", "labels"), [("sse-w", 5, "12345"), ("svm", 4, "1245"), ("perceptron", 5, "12345")]
+)
+def test_stars_as_classes(method, classes, labels, rows, cli, tmp_path):
+    path = write_rows(tmp_path / "in.jsonl", ({**row, "text": f"{row['text']} Grade{row['stars']}."} for row in rows))
+    shown = cli("train", path, "-o", tmp_path / "model", "--method", method, "--classes", classes).out
+    assert ("Weight by position" in shown) == (method == "sse-w")
+    assert bcmr.load(tmp_path / "model").classes == list(labels)
+    result = json.loads(cli("evaluate", "-m", tmp_path / "model", path, "--json").out)
+    assert result["accuracy"] > 0.95 and list(result["classes"]) == list(labels)
+
+
+@pytest.mark.parametrize("method", ["ltc", "svm"])
+def test_any_label_column_and_a_class_of_one(method, tmp_path):
+    rows = [(f"A note {number} on {topic}.", topic) for number in range(60) for topic in ("trade", "grain")] + [
+        ("Gold.", "gold"),
+        ("", "trade"),
+    ]
+    with pytest.warns(UserWarning) as warned:
+        model = bcmr.train(rows, tmp_path / "model", method=method)
+    assert any("Only 1 review of class 'gold'" in str(warning.message) for warning in warned)
+    assert model.classes == ["gold", "grain", "trade"] and model.predict(["A note on grain", "..."]) == ["grain", ""]
+
+
+def test_sse_w_learns_where_to_look(tmp_path):
+    generator = random.Random(0)
+    reviews = [generator.choices(["up", "down"], k=30) for _ in range(3000)]
+    model = bcmr.train(
+        [(" ".join(words), int(words[-3:].count("up") > 1)) for words in reviews],
+        tmp_path / "model",
+        method="sse-w",
+        ngrams=1,
+    )
+    assert model.info()["position_weights"][-1] > 3 * max(model.info()["position_weights"][:7])
+
+
+def test_the_papers_settings_learn_and_divergence_is_named(corpus, tmp_path):
+    model = bcmr.train(corpus, tmp_path / "model", method="sse", paper_settings=True)
+    assert model.info()["settings"]["dimensions"] == 50 and model.info()["validation_error"] < 0.1
+    with pytest.raises(bcmr.BcmrError, match=r"diverged.*--learning-rate"):
+        bcmr.train(corpus, tmp_path / "model", method="sse", paper_settings=True, learning_rate=1e6)
+    assert digest(bcmr.load(tmp_path / "model")) == digest(model)

@@ -1,0 +1,101 @@
+import html
+import re
+import unicodedata
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bcmr import BcmrError, jit
+from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
+from bcmr.text.tokeniser import sentence_spans, tokenise
+from bcmr.text.words import NEGATED
+
+PIECES = [
+    *"aZé9.,!? \n'’&<>;#/*😀İß中",
+    "&amp;",
+    "&#39;",
+    "<br>",
+    "<b>",
+    "dont",
+    "http://",
+    ".com",
+    "\u0301",
+    "\u200d",
+    "not",
+]
+TEXTS = st.one_of(st.text(), st.lists(st.sampled_from(PIECES)).map("".join))
+
+
+def split(*texts):
+    tokens = tokenise(from_strings(texts))
+    words = ["~" * (mark & NEGATED) + tokens.word(word) for word, mark in enumerate(tokens.marks.tolist())]
+    return " | ".join(" ".join(words[start:end]) for start, end in pairwise(tokens.sentence_offsets))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("check out.Looking forward", "check out | looking forward"),
+        ("We paid 1,200.50 for 4.5 stars. Mr. Smith agreed!", "we paid 1,200.50 for 4.5 stars | mr smith agreed"),
+        ("See https://example.com/a.B?c=1. Or example.com, i.e. us", "see https | or example com i e us"),
+        ("One\ntwo<br />three</p>fo<b>ur</b>&lt;br&gt;five", "one | two | three | four | five"),
+        ("I DON’T, dont or don&amp;#39;t", "i don't don't ~or ~don't"),
+        ("not one two three four five", "not ~one ~two ~three ~four five"),
+        ("never warm but dry; no tea, coffee", "never ~warm but dry no ~tea coffee"),
+        ("good👍🏽👍bad ❤️", "good 👍 👍 bad ❤"),
+        ("ΚΑΛΌΣ Straße ＷＩＤＥ cafe\u0301 İyi 很好", "καλόσ strasse wide café iyi 很 好"),
+        ("a * b ~c [d] _e_ 'f'", "a b c d e f"),
+        ("less <a week and> more, AT&T", "less a week and more at t"),
+        ("it\x92s fine", "it's fine"),
+        (" ...!? ", ""),
+    ],
+)
+def test_examples(text, expected, both_ways):
+    both_ways()
+    assert split(text) == expected
+
+
+@given(st.lists(TEXTS, max_size=4))
+def test_any_text_splits_alike_compiled_interpreted_and_alone(texts):
+    jit.expect()
+    compiled, encoded = tokenise(from_strings(texts)), from_strings(texts)
+    assert len(compiled.text_offsets) == len(texts) + 1
+    assert split(*texts) == " | ".join(filter(None, map(split, texts)))
+    starts, ends = sentence_spans(encoded, 0, compiled)
+    assert (starts < ends).all() and (ends[:-1] <= compiled.starts[compiled.sentence_offsets[1:-1]]).all()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)
+        interpreted = tokenise(encoded)
+    for field in ("hashes", "marks", "starts", "ends", "sentence_offsets", "text_offsets"):
+        assert getattr(compiled, field).tolist() == getattr(interpreted, field).tolist()
+
+
+@given(st.text("abcxyz ,!\n'", max_size=60))
+def test_plain_words_match_a_regular_expression(text):
+    sentences = [re.findall(r"[a-z]+(?:'[a-z]+)*", part) for part in re.split(r"[!\n]", text)]
+    assert split(text) == " | ".join(" ".join(words) for words in sentences if words)
+
+
+@settings(max_examples=200)
+@given(st.text("abdnot éñüÅøçάжд.,'\" 5😀", max_size=40))
+def test_other_spellings_give_the_plain_form(text):
+    forms = [text.upper(), text.title(), unicodedata.normalize("NFD", text), text.replace("'", "’"), html.escape(text)]
+    assert {split(form) for form in forms} == {split(text)}
+
+
+def test_decorated_sentences_get_the_plain_label(model):
+    plain = "The café wasn't clean 😡 and the room was dirty."
+    forms = [plain.upper(), plain.replace("'", "’"), unicodedata.normalize("NFD", plain), plain.replace(" 😡 ", "😡")]
+    forms.append("<p>The caf&eacute; wasn&#39;t <b>clean</b> &#x1F621; and the room was dirty.</p>")
+    assert model.scores(forms).tolist() == model.scores([plain]).tolist() * 5
+    assert model.predict([plain]) == ["negative"]
+
+
+def test_huge_texts_work_and_larger_ones_are_refused(model, train):
+    huge = "the room was dirty " * 550_000
+    assert model.predict([huge, "😀" * 100_000, "<a " * 300_000, "&amp" * 300_000]) == ["negative", *["neutral"] * 3]
+    assert train([(huge, 1), ("😀" * 100_000, 5)]).info()["words"] == 2_300_000
+    with pytest.raises(BcmrError, match="limit of 16 MB"):
+        model.predict(["x" * (MAX_TEXT_BYTES + 1)])

@@ -1,0 +1,1 @@
+"""Benchmarks and reproductions. Run each from the project's root, as `python -m tools.NAME`."""
