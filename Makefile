@@ -42,6 +42,7 @@ $(BIN)/python:
 .venv/installed-%: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing bcmr and its libraries into .venv ..."
 	@$(PIP) install --constraint requirements.lock --editable '.[$*]'
+	@$(BIN)/python -m compileall -q bcmr
 	@touch $@
 
 .venv/demo: tools/demo.lock | $(BIN)/python

@@ -15,6 +15,8 @@ Float32s = NDArray[np.float32]
 
 # Uncompiled, a NumPy scalar keeps its narrow type, so kernels widen each read with this.
 wide: Any = np.int64
+# Spares the hottest loops Numba's check for a negative index.
+unsigned: Any = np.uint64
 
 
 def offsets_of(lengths: Array) -> Ints:

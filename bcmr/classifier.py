@@ -69,7 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if len(self.classes_) == 2:
             return self.classes_[(self.decision_function(X) > 0).astype(int)]  # type: ignore[no-any-return]
         codes = {name: code for code, name in enumerate(self._names)}
-        return self.classes_[[codes.get(label, 0) for label in self.model_.predict(_one_column(X))]]  # type: ignore[no-any-return]
+        return self.classes_[[codes.get(label, 0) for label in self.model_.predict(_one_column(X))]]
 
     @available_if(lambda self: len(getattr(self, "classes_", "..")) == 2)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Array:
@@ -95,7 +95,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in state.items() if name != "files"})
+        self.__dict__.update({name: value for name, value in state.items() if name != "files"})
         if "files" in state:
             self._folder = tempfile.TemporaryDirectory(prefix="bcmr-classifier-")
             for name, data in state["files"].items():

@@ -1,14 +1,15 @@
 """64-bit hashes, ranges of them, and a table that numbers them. All are part of the model format."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Int32s, Ints, offsets_of, wide
-from bcmr.jit import helper, kernel, prefetch
+from bcmr.arrays import Bytes, Int32s, Ints, offsets_of, unsigned, wide
+from bcmr.jit import helper, kernel
+from bcmr.machine import prefetch
 
-FNV_OFFSET = np.int64(-3750763034362895579)
-FNV_PRIME = np.int64(1099511628211)
+CHUNK_BYTES = 7  # of a word, hashed at a time; an eighth would reach the sign bit
 GOLDEN = np.int64(-7046029254386353131)
 _SPREAD = np.int64(-2960836687051489901)
 LOW_32 = 0xFFFFFFFF
@@ -38,16 +39,23 @@ def range_of(key: Any, ranges: int) -> Any:
 
 @helper
 def hash_bytes(data: Bytes, start: int, end: int) -> Any:
-    state = FNV_OFFSET
-    for position in range(start, end):
-        state = (state ^ wide(data[position])) * FNV_PRIME
+    state = GOLDEN
+    for first in range(start, end, CHUNK_BYTES):
+        chunk = wide(0)
+        for position in range(first, min(first + CHUNK_BYTES, end)):
+            chunk |= wide(data[position]) << 8 * (position - first)
+        state = chain(state, chunk)
     return mix(state)
 
 
-def hash_word(word: str) -> int:
-    encoded = word.encode()
-    with np.errstate(over="ignore"):
-        return int(hash_bytes(np.frombuffer(encoded, np.uint8), 0, len(encoded)))
+def hash_words(words: Sequence[str]) -> Ints:
+    """What the tokeniser gives for words that are already folded."""
+    encoded = [word.encode() for word in words]
+    states = np.full(len(encoded), GOLDEN)
+    for first in range(0, max(map(len, encoded), default=0), CHUNK_BYTES):
+        chunks = np.array([int.from_bytes(word[first : first + CHUNK_BYTES], "little") for word in encoded])
+        states = np.where(chunks, chain(states, chunks), states)
+    return mix(states)  # type: ignore[no-any-return]
 
 
 @helper
@@ -69,26 +77,32 @@ def find_sorted(keys: Ints, low: int, high: int, key: Any) -> int:
 def find_key(keys: Ints, directory: Int32s, key: Any) -> int:
     """Binary search within the small key range that the directory points to."""
     bucket = range_of(key, len(directory) - 1)
-    return find_sorted(keys, wide(directory[bucket]), wide(directory[bucket + 1]), key)
+    low = wide(directory[unsigned(bucket)])
+    if low + 3 >= len(keys) or keys[unsigned(low + 3)] < key:
+        return find_sorted(keys, low, wide(directory[bucket + 1]), key)
+    # Nearly every range is this small, and counting costs less than a search's mispredicted branches.
+    low += wide(keys[unsigned(low)] < key) + wide(keys[unsigned(low + 1)] < key) + wide(keys[unsigned(low + 2)] < key)
+    return low | -wide(keys[unsigned(low)] != key)  # type: ignore[no-any-return]
 
 
 @kernel
 def _number_keys(keys: Ints, slots: Int32s, distinct: Ints, numbers: Int32s, done: int, count: int) -> tuple[int, int]:
     mask = len(slots) - 1
     for position in range(done, len(keys)):
-        if position + PREFETCH_DISTANCE < len(keys):
-            prefetch(slots, keys[position + PREFETCH_DISTANCE] & mask)
-        key = keys[position]
+        prefetch(slots, keys[unsigned(min(position + PREFETCH_DISTANCE, len(keys) - 1))] & mask)
+        key = keys[unsigned(position)]
         slot = key & mask
-        while slots[slot] and distinct[slots[slot] - 1] != key:
+        number = wide(slots[unsigned(slot)])
+        while number and distinct[unsigned(number - 1)] != key:
             slot = (slot + 1) & mask
-        if not slots[slot]:
+            number = wide(slots[unsigned(slot)])
+        if not number:
             if count == len(distinct):
                 return position, count
             distinct[count] = key
             count += 1
-            slots[slot] = count
-        numbers[position] = slots[slot] - 1
+            slots[slot] = number = count
+        numbers[unsigned(position)] = number - 1
     return len(keys), count
 
 

@@ -16,7 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from bcmr.arrays import Array
+from bcmr import machine
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,6 +24,7 @@ R = TypeVar("R")
 # Interpreting this many bytes of text takes about as long as loading the compiled kernels.
 INTERPRETED_BYTES = 20_000
 
+_KERNEL_CONSTANTS = ("jit.py", "machine.py", "settings.py", "words.py")  # files that kernels use but that hold none
 _lock = threading.RLock()
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _interpreted_bytes = 0
@@ -56,10 +57,6 @@ _REORDERING = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def prefetch(array: Array, position: int) -> None:
-    """Ask the processor to start loading array[position]. Does nothing when interpreted."""
-
-
 class Kernel(Generic[P, R]):
     """A loop over arrays that Python code calls. Compiled, it releases the GIL."""
 
@@ -88,7 +85,7 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
 
     if on_first_compile and not kernel_cache().exists():
         on_first_compile()
-    _register_prefetch()
+    machine.register()
     while _unregistered:
         small_function, options = _unregistered.pop()
         register_jitable(**_OPTIONS, **options)(small_function)
@@ -99,26 +96,6 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
     finally:
         config.CACHE_DIR = users_folder
     return compiled
-
-
-@functools.cache
-def _register_prefetch() -> None:
-    from llvmlite import ir
-    from numba import types
-    from numba.extending import intrinsic, overload
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
-        word = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
-        builder.call(function, [address, word(0), word(3), word(1)])
-
-    instruction = intrinsic(lambda _, array, position: (types.void(array, types.int64), generate))
-    overload(prefetch, jit_options={**_OPTIONS, "forceinline": True}, strict=False)(
-        lambda array, position: lambda array, position: instruction(array, position)
-    )
 
 
 def cache_folder() -> Path:
@@ -145,6 +122,6 @@ def kernel_cache() -> Path:
     digest = hashlib.sha256()
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         code = source.read_bytes()
-        if b"@kernel" in code or b"@helper" in code or source.name == "words.py":
+        if b"bcmr.jit" in code or source.name in _KERNEL_CONSTANTS:
             digest.update(code)
     return cache_folder() / "kernels" / digest.hexdigest()[:16]

@@ -33,12 +33,12 @@ def filesystem(path: str) -> Any:
 
 
 def open_file(path: str) -> IO[bytes]:
-    return filesystem(path).open(path, "rb") if is_remote(path) else open(path, "rb")  # type: ignore[no-any-return]
+    return filesystem(path).open(path, "rb") if is_remote(path) else open(path, "rb")
 
 
 def read(path: str, start: int | None = None, end: int | None = None) -> bytes:
     if is_remote(path):
-        return bytes(filesystem(path).cat_file(path, start, end))
+        return bytes(filesystem(path).cat_file(path, start=start, end=end))
     with open(path, "rb") as file:
         file.seek(start or 0)
         return file.read(-1 if end is None else end - (start or 0))

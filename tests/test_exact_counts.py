@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from bcmr.hashing import hash_word
+from bcmr.hashing import hash_words
 from bcmr.patterns import sentences as nodes
 from bcmr.patterns.settings import Settings
 from bcmr.patterns.significance import bounds, least_unanimous
@@ -83,7 +83,9 @@ def test_phrase_counts_equal_a_plain_count(seed, cap, train, tiny_buffers, tmp_p
     words = Counter(
         word for sentence, _, _ in reference.counted_sentences(rows) for word in reference.words_of(sentence)
     )
-    frequent = sorted((word for word in words if words[word] >= 5), key=lambda word: (-words[word], hash_word(word)))
+    frequent = sorted(
+        (word for word in words if words[word] >= 5), key=lambda word: (-words[word], hash_words([word])[0])
+    )
     expected = reference.phrase_index(rows, frequent[:cap].__contains__)
     assert expected or cap == 1
     assert {row["pattern"]: (row["positive"], row["negative"]) for row in listed(model, "phrase")} == expected

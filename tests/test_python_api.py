@@ -70,7 +70,7 @@ def test_an_explanation_renders_as_text_in_a_notebook(model):
 
 
 def test_the_corpus_overrules_the_word_list(train, model):
-    assert [item.kind for item in model.explain("Atrocious.").evidence] == ["word list"]
+    assert [item.kind for item in model.explain("Horrific.").evidence] == ["word list"]
     slang = train(
         [(f"That trick {number} was {'sick' if number % 2 else 'tame'}.", 1 + 4 * (number % 2)) for number in range(80)]
     )

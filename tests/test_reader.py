@@ -305,11 +305,7 @@ def test_any_text_comes_back_unchanged(tmp_path_factory, texts, form, encoding, 
             save(tmp_path_factory.getbasetemp(), "any", content.encode(encoding)), ReadOptions(), Progress()
         )
         blocks = sorted(
-            (
-                block
-                for stripe in range(3 if source.table.splittable else 1)
-                for block in source.table.blocks(stripe, 3)
-            ),
+            (block for stripe in range(3) for block in source.table.blocks(stripe, 3)),
             key=lambda block: block[0],
         )
         batches = [source.read(*block) for block in blocks]

@@ -1,4 +1,7 @@
-"""Kills training with SIGKILL at seeded moments. The previous model must still open, and a rerun must give the right digest."""
+"""Kills training with SIGKILL at seeded moments.
+
+The previous model must still open, and a rerun must give the right digest.
+"""
 
 import argparse
 import json

@@ -140,7 +140,8 @@ def predict(
 
             if output or sentences or form not in (None, "jsonl"):
                 raise BcmrError(
-                    "`predict -` answers each JSON line with one on standard output. For -o, --format or --sentences, name a file."
+                    "`predict -` answers each JSON line with one on standard output. "
+                    "For -o, --format or --sentences, name a file."
                 )
             for answers in label_lines(model, cast(BufferedIOBase, sys.stdin.buffer), options.text_columns, explain):
                 show(answers)

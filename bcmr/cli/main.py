@@ -1,5 +1,6 @@
 """The `bcmr` command, and how it ends."""
 
+import gc
 import os
 import signal
 import sys
@@ -53,6 +54,7 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 def main() -> None:
     # Nothing here uses BLAS threads, and starting them slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch space is removed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -76,4 +78,5 @@ def main() -> None:
         if type(error).__module__.partition(".")[0] not in ("botocore", "aiohttp", "distributed"):
             raise
         _fail(f"Cannot use the remote service: {error}")
+    gc.freeze()  # or the interpreter spends a while collecting at exit
     sys.exit(status or 0)

@@ -176,7 +176,8 @@ def _curve_lines(curve: dict[str, Any]) -> list[str]:
         ]
     return [
         *lines,
-        f"Tested on {curve['test_rows']:,} {'held-out reviews' if curve['held_out'] else 'rows'}; ranges are 95% intervals.",
+        f"Tested on {curve['test_rows']:,} {'held-out reviews' if curve['held_out'] else 'rows'}; ranges are 95% "
+        "intervals.",
         *curve["verdicts"],
     ]
 

@@ -112,7 +112,8 @@ def examples(
     )
     show(
         styled(
-            f"{found['pattern']}: {found['positive']:,} in positive reviews, {found['negative']:,} in negative. {stored}",
+            f"{found['pattern']}: {found['positive']:,} in positive reviews, {found['negative']:,} in negative. "
+            f"{stored}",
             bold=True,
         )
     )
@@ -168,7 +169,8 @@ def report(
         if csv_path:
             write_tables(iter([subject_table(findings)]), csv_path, "csv")
     say(
-        f"Wrote {page}, on {findings.counts['reviews']:,} reviews; dropped {findings.counts['duplicates']:,} duplicates."
+        f"Wrote {page}, on {findings.counts['reviews']:,} reviews; dropped {findings.counts['duplicates']:,} "
+        "duplicates."
     )
 
 

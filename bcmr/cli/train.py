@@ -23,7 +23,8 @@ def _info_lines(info: dict[str, Any], folder: str) -> list[str]:
         rows += [
             (
                 "patterns",
-                f"{info['patterns']:,}: {info['phrase_patterns']:,} phrases, {info['sentence_patterns']:,} families of sentence patterns",
+                f"{info['patterns']:,}: {info['phrase_patterns']:,} phrases, {info['sentence_patterns']:,} "
+                "families of sentence patterns",
             ),
             (
                 "neutral",

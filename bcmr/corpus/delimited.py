@@ -18,7 +18,7 @@ from bcmr.corpus.dialect import Dialect, find_dialect
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
 from bcmr.errors import BcmrError
 from bcmr.jit import kernel
 from bcmr.text.lines import MAX_LINE_BYTES
@@ -42,7 +42,7 @@ def _find_records(data: Bytes, separator: int, quote: int, escape: int, ends: In
                 position += 1
                 if byte == quote and (position == len(data) or data[position] != quote):
                     break
-                if byte == quote or byte == escape:  # noqa: SIM109
+                if byte == quote or byte == escape:
                     position += 1
                 spans_lines |= byte == 10 or byte == 13
             if spans_lines and position < len(data):
@@ -80,7 +80,7 @@ class Delimited(Table):
         self.names, self._rows_above, self.has_header = header
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
-        return itertools.islice(enumerate(self._blocks()), stripe, None, stripes)
+        return every_nth(self._blocks(), stripe, stripes)
 
     def _blocks(self) -> Iterator[_Block]:
         separator, quoted, backslashes = self.dialect

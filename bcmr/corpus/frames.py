@@ -33,7 +33,7 @@ def as_files(corpus: Any, options: ReadOptions, folder: str) -> tuple[list[stora
     if library == "pandas" and hasattr(corpus, "columns"):
         chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
         tables: Iterable[Any] = [_pandas_table(corpus.iloc[:, list(chosen)])]
-    elif library in ("polars", "pyarrow") and hasattr(corpus, "schema"):
+    elif library in ("polars", "pyarrow") and hasattr(corpus, "select"):
         table = pa.table(corpus.collect() if hasattr(corpus, "collect") else corpus)
         chosen = _choose(table, options)
         tables = [table.select(list(chosen))]

@@ -16,7 +16,7 @@ import pyarrow.json
 from bcmr.corpus import streams
 from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
 from bcmr.errors import BcmrError
 from bcmr.text.texts import Texts, to_arrow
 
@@ -56,7 +56,7 @@ def _kind(value: Any) -> type:
 
 class JsonLines(Table):
     def __init__(self, stream: Stream) -> None:
-        self.stream, self.path = stream, stream.path
+        self.stream, self.path, self.is_seekable = stream, stream.path, stream.is_seekable
         self.names: list[str] = []
         self._kinds: dict[str, set[type]] = {}
         self._completed = False
@@ -151,28 +151,30 @@ class _Utf8Reader:
 class JsonDocument(JsonLines):
     """Streamed one record at a time and rewritten as JSON lines."""
 
-    splittable = False
-
     def __init__(self, stream: Stream, prefix: str) -> None:
         self._prefix = prefix
         super().__init__(stream)
+        self.is_seekable = False
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
+        return every_nth(self._blocks(), stripe, stripes)
+
+    def _blocks(self) -> Iterator[bytes]:
         encode = json.JSONEncoder(ensure_ascii=False, default=float).encode
         lines: list[bytes] = []
-        number = size = records = 0
+        size = records = 0
         try:
             for record in ijson.items(_Utf8Reader(self.stream), self._prefix, multiple_values=True):
                 lines.append(encode(record).encode(errors="replace"))
                 size, records = size + len(lines[-1]), records + 1
                 if size >= streams.BLOCK_BYTES:
-                    yield number, b"\n".join(lines)
-                    number, size, lines = number + 1, 0, []
+                    yield b"\n".join(lines)
+                    size, lines = 0, []
         except (ijson.JSONError, UnicodeError) as error:
             reason = str(error).partition("\n")[0]
             raise BcmrError(f"{self.path} is cut short or not valid JSON after record {records:,}: {reason}") from error
         if lines:
-            yield number, b"\n".join(lines)
+            yield b"\n".join(lines)
 
 
 def open_json(stream: Stream, head: str) -> Table:

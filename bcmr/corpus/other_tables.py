@@ -16,7 +16,7 @@ from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, share_of, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, share_of, string_column
 from bcmr.errors import BcmrError
 
 _BLOCK_ROWS = 1 << 15
@@ -24,6 +24,8 @@ _BLOCK_FILES = 2000
 
 
 class Parquet(Table):
+    is_seekable = True
+
     def __init__(self, path: str) -> None:
         self.path = path
         with storage.open_file(path) as file:
@@ -79,8 +81,6 @@ def _cell_text(cell: Any) -> str:
 class Sheet(Table):
     """The format limits a sheet to a million rows, and it is read whole."""
 
-    splittable = False
-
     def __init__(self, path: str, options: ReadOptions) -> None:
         self.path = path
         book = self._open()
@@ -119,7 +119,7 @@ class Sheet(Table):
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         rows = itertools.islice(self._rows(self._open(), self._sheet), self._rows_above, None)
-        for number, block in enumerate(iter(lambda: list(itertools.islice(rows, _BLOCK_FILES)), [])):
+        for number, block in every_nth(iter(lambda: list(itertools.islice(rows, _BLOCK_FILES)), []), stripe, stripes):
             yield number, (block, 0 if number else self._rows_above)
 
     def parse(self, block: tuple[list[list[str]], int], wanted: Sequence[int]) -> Rows:
@@ -135,6 +135,7 @@ class LabelledLines(Table):
 
     def __init__(self, stream: Stream) -> None:
         self.stream, self.path, self.names = stream, stream.path, ["label", "text"]
+        self.is_seekable = stream.is_seekable
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return self.stream.line_blocks(stripe, stripes)
@@ -152,6 +153,8 @@ class LabelledLines(Table):
 
 class LabelledFolders(Table):
     """`pos/` and `neg/` folders with one review in each file."""
+
+    is_seekable = True
 
     def __init__(self, path: str, files: list[str], encoding: str | None) -> None:
         self.path, self._files, self._encoding = path, files, encoding

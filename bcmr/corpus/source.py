@@ -35,7 +35,7 @@ class Batch:
         """Given each row's number of words: not rows that are unreadable, missing or blank."""
         has_text = words > 0
         unsure = np.flatnonzero(~has_text & (np.diff(self.texts.offsets) > 0))
-        has_text[unsure] = [bool(self.texts.text(row).strip()) for row in unsure]
+        has_text[unsure] = [bool(self.texts.text(row).strip()) for row in unsure.tolist()]
         has_text[list(self.rows.problems)] = False
         return has_text
 

@@ -40,6 +40,10 @@ class Stream:
         magic = storage.read(path, 0, 8)
         return cls(path, next((name for pattern, name in _COMPRESSIONS.items() if re.match(pattern, magic)), None))
 
+    @property
+    def is_seekable(self) -> bool:
+        return not (self.compression or self.encoding)
+
     def decoded_as(self, encoding: str | None) -> "Stream":
         found = encoding or json.detect_encoding(self.head())
         try:
@@ -61,7 +65,7 @@ class Stream:
         size = size or BLOCK_BYTES
         with self._decompressed() as file:
             try:
-                reader = io.TextIOWrapper(file, self.encoding, newline="") if self.encoding else file
+                reader: Any = io.TextIOWrapper(file, self.encoding, newline="") if self.encoding else file
                 first = True
                 while chunk := reader.read(size):
                     chunk = chunk.encode(errors="replace") if self.encoding else chunk
@@ -103,7 +107,7 @@ class Stream:
 
     def line_blocks(self, stripe: int, stripes: int) -> Iterator[tuple[int, bytes]]:
         """One of several readers' share of the blocks. A block's number never depends on `stripes`."""
-        if not (self.compression or self.encoding):
+        if self.is_seekable:
             yield from self._seek_line_blocks(stripe, stripes)
             return
         number, unfinished = 0, b""

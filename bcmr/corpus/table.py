@@ -1,7 +1,8 @@
 """What every file format provides: numbered blocks, each parsed into columns."""
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +34,7 @@ class Table(ABC):
     path: str
     names: list[str]
     has_header = True
-    splittable = True  # whether several readers can share the work
+    is_seekable = False  # whether a reader can pass over other readers' blocks for free
 
     @property
     def files(self) -> list[str]:
@@ -49,6 +50,7 @@ class Table(ABC):
 
     def complete(self) -> None:
         """Prepare to parse every column with its own type, for copying the table."""
+        return
 
     def sample(self) -> list[list[str]]:
         """The first cells of each column."""
@@ -82,6 +84,10 @@ def number_column(values: Array, present: Bools | None = None) -> Any:
     return pa.Array.from_buffers(
         pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(np.ascontiguousarray(values))]
     )
+
+
+def every_nth(blocks: Iterable[Any], stripe: int, stripes: int) -> Iterator[tuple[int, Any]]:
+    return itertools.islice(enumerate(blocks), stripe, None, stripes)
 
 
 def share_of(count: int, stripe: int, stripes: int) -> range:

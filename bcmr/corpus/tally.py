@@ -53,7 +53,7 @@ def decide_scales(
 ) -> dict[str, Scale]:
     """One scale for each name of a rating column, since one file alone may hold only 1s and 2s."""
     values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    described = {}
+    described: dict[str, str] = {}
     for source, outcomes in batches:
         name = plain_name(source.rating_name)
         described.setdefault(name, f"{source.rating_name!r} in {source.table.path}")
@@ -91,10 +91,11 @@ class Tally:
         return names
 
     def skipped_lines(self) -> list[str]:
-        return [
-            f"Skipped {count:,} row{'s' * (count > 1)}, {reason}: {'; '.join(self.places[reason])}{'; ...' * (count > PLACES_SHOWN)}"
-            for reason, count in self.skipped.most_common()
-        ]
+        lines = []
+        for reason, count in self.skipped.most_common():
+            places = "; ".join(self.places[reason] + ["..."] * (count > PLACES_SHOWN))
+            lines.append(f"Skipped {count:,} row{'s' * (count > 1)}, {reason}: {places}")
+        return lines
 
     def report(self, progress: Progress) -> None:
         """Say what was skipped, and stop if it is so much that the file was probably misread."""

@@ -1,6 +1,5 @@
 """Writes Arrow tables as CSV, JSON lines or Parquet: atomically to a file, or to standard output."""
 
-import contextlib
 import functools
 import itertools
 import json
@@ -159,7 +158,7 @@ def write_tables(tables: Iterator[Any], path: str | None, form: str) -> None:
     on_terminal = path is None and sys.stdout.isatty()
     if on_terminal and form == "parquet":
         raise BcmrError("Parquet is not for a terminal. Name a file with -o.")
-    with storage.write_atomically(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+    with storage.write_atomically(path) if path else open(sys.stdout.fileno(), "wb", closefd=False) as file:
         if form == "parquet":
             _write_parquet(file, tables)
             return

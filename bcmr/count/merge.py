@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Float32s, Int32s, Ints, take_rows, wide
+from bcmr.arrays import Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
 from bcmr.count import shards
 from bcmr.count.partition import phrase_vocabulary, word_ids
-from bcmr.count.phrase_table import COUNT_SHIFT, ONE, entries_of
+from bcmr.count.phrase_table import COUNT_SHIFT, ONE
 from bcmr.count.shards import Inbox, Shard, ShardWriter
 from bcmr.count.survey import ALL_WORDS
-from bcmr.hashing import Numbering, first_positions, hash_word, mix
-from bcmr.jit import kernel
+from bcmr.hashing import Numbering, first_positions, hash_words, mix, range_of
+from bcmr.jit import helper, kernel
 from bcmr.patterns.phrases import COUNT_WIDTH, unpack
 from bcmr.patterns.settings import Settings
 from bcmr.patterns.significance import signs
@@ -24,39 +24,67 @@ def word_tables(vocabulary: Ints) -> tuple[Bytes, Float32s]:
     """By word id: its marks and its valence. The empty slot, id 0, counts as a stopword."""
     marks, valences = np.zeros(len(vocabulary) + 1, np.uint8), np.zeros(len(vocabulary) + 1, np.float32)
     for mark, words in ((NEGATOR, NEGATORS), (STOPWORD, STOPWORDS)):
-        marks[word_ids(vocabulary, np.array(list(map(hash_word, words))))] = mark
+        marks[word_ids(vocabulary, hash_words(words))] = mark
     marks[0] = STOPWORD
     hashes, values = word_valences()
     valences[word_ids(vocabulary, hashes)] = values
     return marks, valences
 
 
-@kernel
-def _sketch(keys: Ints, values: Ints, sketch: Bytes) -> None:
-    """Add counts into few cells, so that each cell is at least the count of any key in it."""
-    for position in range(len(keys)):
-        cell = mix(keys[position] | 1) & (len(sketch) - 1)
-        sketch[cell] = min(wide(sketch[cell]) + (values[position] >> COUNT_SHIFT), 255)
+class _Sketch(NamedTuple):
+    """Few cells, each at least the count of any key in it."""
+
+    cells: Bytes
+    ranges: int
+
+
+@helper
+def _cell_of(key: int, sketch: _Sketch) -> Any:
+    """By the key's place within its range. Frames come bucket by bucket, so they sweep the cells in order."""
+    return unsigned(range_of((key | 1) * sketch.ranges, len(sketch.cells)))
 
 
 @kernel
-def _sift(keys: Ints, values: Ints, sketch: Bytes, least: int, kept_keys: Ints, mixed: Ints) -> int:
-    """Keep single words, and phrases that may be frequent enough; `values` is compacted in place."""
-    kept = 0
+def _add_to_sketch(single_keys: Ints, keys: Ints, values: Ints, sketch: _Sketch) -> None:
+    for position in range(len(single_keys)):
+        cell = _cell_of(single_keys[position], sketch)
+        sketch.cells[cell] = min(wide(sketch.cells[cell]) + 1, 255)
     for position in range(len(keys)):
-        key = keys[position]
-        kept_keys[kept], mixed[kept], values[kept] = key, mix(key | 1), values[position]
-        _, second, third = unpack(key & ~1)
-        kept += (sketch[mixed[kept] & (len(sketch) - 1)] >= least) | ((second | third) == 0)
-    return kept
+        cell = _cell_of(keys[position], sketch)
+        sketch.cells[cell] = min(wide(sketch.cells[cell]) + (values[position] >> COUNT_SHIFT), 255)
+
+
+@kernel
+def _sift(keys: Ints, sketch: _Sketch, least: int, kept: Ints) -> int:
+    """The positions of the keys that may be frequent enough."""
+    count = 0
+    for position in range(len(keys)):
+        kept[unsigned(count)] = position
+        count += sketch.cells[_cell_of(keys[position], sketch)] >= least
+    return count
+
+
+def _survivors(frame: shards.Frame, sketch: _Sketch, least: int) -> tuple[Ints, Ints]:
+    def sifted(keys: Ints) -> Ints:
+        kept = np.empty(len(keys), np.int64)
+        return kept[: _sift(keys, sketch, least, kept)]
+
+    singles, repeats, nothing = sifted(frame["single_keys"]), sifted(frame["repeated_keys"]), np.zeros(0, np.int64)
+    keys = frame["single_keys"].take(singles), frame["repeated_keys"].take(repeats), frame.get("word_keys", nothing)
+    values = (
+        frame["single_emphasis"].take(singles) + np.int64(ONE),
+        frame["repeated_values"].take(repeats),
+        frame.get("word_values", nothing),
+    )
+    return np.concatenate(keys), np.concatenate(values)
 
 
 @kernel
 def _accumulate(numbers: Int32s, keys: Ints, values: Ints, counts: Ints) -> None:
     for position in range(len(numbers)):
         cell = COUNT_WIDTH * wide(numbers[position]) + (keys[position] & 1)
-        counts[cell] += values[position] >> COUNT_SHIFT
-        counts[cell + 2] += values[position] & (ONE - 1)
+        counts[unsigned(cell)] += values[position] >> COUNT_SHIFT
+        counts[unsigned(cell + 2)] += values[position] & (ONE - 1)
 
 
 @kernel
@@ -68,30 +96,28 @@ def _weigh(keys: Ints, counts: Ints, rates: Rates, word_marks: Bytes, weights: F
         )
 
 
-def _sum(frames: list[shards.Frame], min_count: int) -> tuple[Ints, Ints]:
+def _sum(frames: list[shards.Frame], min_count: int, ranges: int) -> tuple[Ints, Ints]:
     """Most phrases are too rare to keep. A sketch finds nearly all of those without a table of them."""
     entries = sum(len(frame["single_keys"]) + len(frame["repeated_keys"]) for frame in frames)
-    sketch = np.zeros(1 << entries.bit_length(), np.uint8)
+    sketch = _Sketch(np.zeros(2 * entries + 1, np.uint8), ranges)
     for frame in frames:
-        for keys, values in entries_of(frame):
-            _sketch(keys, values, sketch)
-    numbering = Numbering(entries // 16)
-    counts, found = np.zeros(0, np.int64), []
+        _add_to_sketch(frame["single_keys"], frame["repeated_keys"], frame["repeated_values"], sketch)
+    numbering = Numbering(entries // 8)
+    counts, found = np.zeros(COUNT_WIDTH * (entries // 8), np.int64), []
     for frame in frames:
-        for keys, values in entries_of(frame):
-            kept_keys, mixed = np.empty((2, len(keys)), np.int64)
-            kept = _sift(keys, values, sketch, min_count, kept_keys, mixed)
-            known = numbering.count
-            numbers = numbering.add(mixed[:kept])
-            found.append(kept_keys[first_positions(numbers, numbering.count, known)] & ~1)
-            if COUNT_WIDTH * numbering.count > len(counts):
-                counts = np.pad(counts, (0, 2 * COUNT_WIDTH * numbering.count - len(counts)))
-            _accumulate(numbers, kept_keys, values, counts)
+        keys, values = _survivors(frame, sketch, min_count)
+        known = numbering.count
+        numbers = numbering.add(mix(keys | 1))
+        found.append(keys[first_positions(numbers, numbering.count, known)] & ~1)
+        if COUNT_WIDTH * numbering.count > len(counts):
+            counts = np.pad(counts, (0, 2 * COUNT_WIDTH * numbering.count - len(counts)))
+        _accumulate(numbers, keys, values, counts)
     return np.concatenate(found), counts.reshape(-1, COUNT_WIDTH)[: numbering.count]
 
 
 class Job(NamedTuple):
     frequent: Shard
+    ranges: int
     rates: Rates
     settings: Settings
     count_distinct: bool
@@ -99,7 +125,7 @@ class Job(NamedTuple):
 
 def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]:
     frames = list(inbox.frames())
-    keys, counts = _sum(frames, job.settings.min_count)
+    keys, counts = _sum(frames, job.settings.min_count, job.ranges)
     word_marks, valences = word_tables(phrase_vocabulary(job.frequent))
     first, second, third = unpack(keys)
     # A listed word is stored whatever its counts, so that its evidence can show them.
@@ -121,9 +147,7 @@ def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]
     agreement = (sides * valences[first >> 1])[is_listed & (first & 1 == 0)]
     facts["listed"] = [int((agreement > 0).sum()), int((agreement < 0).sum())]
     if job.count_distinct:
-        seen = np.sort(
-            np.concatenate([frame[name] for frame in frames for name in ("single_keys", "repeated_keys")]) | 1
-        )
+        seen = np.sort(np.concatenate([frame[name] for frame in frames for name in frame if name.endswith("keys")]) | 1)
         facts["distinct"] = len(seen) - int(np.count_nonzero(seen[1:] == seen[:-1]))
     return facts
 

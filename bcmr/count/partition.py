@@ -4,11 +4,12 @@ Sentences go to the partition of their length and stopword signature. Phrases cr
 partitions, so they are counted here and go to their key range. A small sample goes to the client.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bytes, Int32s, Ints, value_positions, wide
+from bcmr.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
 from bcmr.count import shards
 from bcmr.count.phrase_table import PhraseTable
 from bcmr.count.shards import Frame, Shard, ShardWriter, narrowed
@@ -22,7 +23,6 @@ from bcmr.patterns.word_list import word_valences
 from bcmr.text.words import STOPWORD
 
 _CUT_WORDS = 1 << 14
-_SLOTS_PER_WORD = 1.75
 
 
 class Layout(NamedTuple):
@@ -36,7 +36,8 @@ class Layout(NamedTuple):
 
 def phrase_vocabulary(frequent: Shard) -> Ints:
     """Sorted hashes of the words that have a slot. A word's id is its position here, from 1."""
-    return np.union1d(shards.frame_of(frequent)["hashes"], word_valences()[0])
+    hashes = np.sort(np.append(shards.frame_of(frequent)["hashes"], word_valences()[0]))
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
 
 
 def word_ids(vocabulary: Ints, hashes: Ints) -> Int32s:
@@ -59,11 +60,11 @@ def _sign(words: Int32s, marks: Bytes, sentence_offsets: Ints, hashes: Ints, out
         signature = signature_of(marks, start, end)
         first = kept
         for word in range(start, end if signature else start):
-            out.words[kept] = words[word]
-            kept += (marks[word] & STOPWORD) == 0
+            out.words[unsigned(kept)] = words[unsigned(word)]
+            kept += (marks[unsigned(word)] & STOPWORD) == 0
         key = mix(signature)
         for word in range(first, kept):
-            key = chain(key, hashes[out.words[word]])
+            key = chain(key, hashes[unsigned(out.words[unsigned(word)])])
         out.signatures[sentence], out.keys[sentence], out.offsets[sentence + 1] = signature, mix(key), kept
 
 
@@ -73,8 +74,8 @@ def _gather(signed: _Signed, order: Ints, hashes: Ints, ids: Int32s, out_ids: In
     count = rare_count = 0
     for position in range(len(order)):
         for word in range(signed.offsets[order[position]], signed.offsets[order[position] + 1]):
-            local = wide(signed.words[word])
-            out_ids[count] = ids[local]
+            local = unsigned(signed.words[unsigned(word)])
+            out_ids[unsigned(count)] = ids[local]
             count += 1
             if not ids[local]:
                 rare[rare_count] = hashes[local]
@@ -100,7 +101,7 @@ def _partition_sentences(reviews: Reviews, words: Int32s, ids: Int32s, partition
     lengths = np.diff(signed.offsets)[order]
     word_edges = np.append(0, np.cumsum(lengths))[edges[:-1]]
     rare_edges = np.searchsorted(np.flatnonzero(gathered == 0), word_edges)
-    columns = {
+    columns: dict[str, tuple[Array, Array]] = {
         "signatures": (signed.signatures[order], edges),
         "keys": (signed.keys[order], edges),
         "classes": (reviews.sentence_classes[order].astype(np.uint8), edges),
@@ -121,7 +122,7 @@ def _count_phrases(table: PhraseTable, reviews: Reviews, ids: Int32s) -> None:
     )
     edges = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], _CUT_WORDS))], offsets[-1]))
     buffer = np.empty(SHAPES * int(np.diff(edges).max(initial=0)), np.int64)
-    for start, end in zip(edges.tolist(), edges[1:].tolist(), strict=False):
+    for start, end in pairwise(edges.tolist()):
         keys = buffer[: SHAPES * (end - start)]
         phrase_keys(ids[start:end], reviews.marks[start:end], keys)
         table.add(keys, amounts[start:end])
@@ -154,7 +155,7 @@ def _sample(reviews: Reviews, shares: tuple[float, float]) -> Frame:
 
 def partition(writer: ShardWriter, portion: Portion, frequent: Shard, layout: Layout) -> dict[str, Any]:
     vocabulary = phrase_vocabulary(frequent)
-    table = PhraseTable(writer, layout.ranges, int(_SLOTS_PER_WORD * layout.task_words))
+    table = PhraseTable(writer, layout.ranges, layout.task_words, len(vocabulary))
     outboxes = []
     emphasis = np.zeros(2, np.int64)
     words = np.zeros(2, np.int64)

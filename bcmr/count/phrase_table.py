@@ -1,56 +1,66 @@
-"""Counts phrases in a hash table of fixed size, with a section for each key range.
+"""Combines a task's phrase counts before they are written.
 
-A section that fills up is written out as a frame and emptied, so memory never grows.
+One large hash table would miss the processor's cache on nearly every phrase. So occurrences are
+first dealt into many small buckets by key, and each bucket is then summed within the cache. A
+phrase may be written more than once; the merge adds the pieces.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Ints, wide
+from bcmr.arrays import Array, Ints, unsigned, wide
 from bcmr.count.shards import Frame, ShardWriter
-from bcmr.hashing import range_of
-from bcmr.jit import kernel, prefetch
-from bcmr.patterns.phrases import SHAPES
+from bcmr.hashing import group_by, range_of
+from bcmr.jit import kernel
+from bcmr.machine import prefetch
+from bcmr.patterns.phrases import SHAPES, pack, unpack
 
 # A value is a count above a sum of emphasis. A task's words are too few to overflow either.
 COUNT_SHIFT = 36
 ONE = 1 << COUNT_SHIFT
-_LOOK_AHEAD = 48
+_ROOM_PER_WORD = 3.2
+_BUCKET_ROOM = 1 << 15
+_SLOTS = 1 << 17
 
 
-class _Table(NamedTuple):
-    cells: Ints  # key, value, key, value...; the key's lowest bit is the class
-    filled: Ints  # by section
+class _Buckets(NamedTuple):
+    keys: Ints  # a section for each bucket; a key's lowest bit is its class
+    emphasis: Array
+    filled: Ints
+    word_values: Ints  # single words need no hashing: by slot and class
 
 
 @kernel
-def _add(table: _Table, keys: Ints, amounts: Array, done: int) -> tuple[int, int]:
-    """`amounts` has each word's emphasis above its class. Stops to name a section that is full."""
-    sections, slots = len(table.filled), len(table.cells) // 2
-    size = slots // sections
-    for position in range(done, len(keys)):
-        if position + _LOOK_AHEAD < len(keys):
-            prefetch(table.cells, 2 * range_of(keys[position + _LOOK_AHEAD], slots))
-        if not keys[position]:
-            continue
-        amount = wide(amounts[position // SHAPES])
-        key = keys[position] | (amount & 1)
-        slot = range_of(key, slots)
-        section = range_of(key, sections)
-        while table.cells[2 * slot] != key and table.cells[2 * slot] != 0:
-            slot += 1
-            if slot == (section + 1) * size:
-                slot -= size
-        table.filled[section] += table.cells[2 * slot] == 0
-        table.cells[2 * slot] = key
-        table.cells[2 * slot + 1] += ONE + (amount >> 1)
-        if 4 * table.filled[section] > 3 * size:
-            return position + 1, section
-    return len(keys), -1
+def _deal(buckets: _Buckets, keys: Ints, amounts: Array, done: int) -> tuple[int, bool]:
+    """`amounts` has each word's emphasis above its class. Stops, with True, when a bucket is nearly full."""
+    pending, emphasis, filled, word_values = buckets
+    room = len(pending) // len(filled)
+    for word in range(done, len(amounts)):
+        amount = wide(amounts[unsigned(word)])
+        word_values[unsigned(2 * unpack(keys[unsigned(SHAPES * word)])[0] + (amount & 1))] += ONE + (amount >> 1)
+        fullest = 0
+        for shape in range(1, SHAPES):
+            key = keys[unsigned(SHAPES * word + shape)]
+            bucket = range_of(key, len(filled))
+            count = filled[unsigned(bucket)]
+            entry = bucket * room + count
+            prefetch(pending, entry + 16)
+            pending[unsigned(entry)], emphasis[unsigned(entry)] = key | (amount & 1), amount >> 1
+            filled[unsigned(bucket)] = count + wide(key != 0)
+            fullest = max(fullest, count)
+        if fullest + SHAPES >= room:
+            return word + 1, True
+    return len(amounts), False
 
 
-class _Drained(NamedTuple):
+class _Sums(NamedTuple):
+    slots: Array  # the last position in `keys` that hashed here; a stale one is harmless
+    keys: Ints
+    values: Ints
+
+
+class _Entries(NamedTuple):
     single_keys: Ints  # most phrases occur once, and need no count
     single_emphasis: Array
     repeated_keys: Ints
@@ -58,50 +68,64 @@ class _Drained(NamedTuple):
 
 
 @kernel
-def _drain(cells: Ints, out: _Drained) -> tuple[int, int]:
+def _combine(buckets: _Buckets, first: int, last: int, sums: _Sums, out: _Entries) -> tuple[int, int]:
+    """Empty some buckets into `out`. There is no probing and no branch, since neither could be predicted."""
+    room = len(buckets.keys) // len(buckets.filled)
     singles = repeats = 0
-    for slot in range(len(cells) // 2):
-        key, value = cells[2 * slot], cells[2 * slot + 1]
-        # Write both ways and advance one: a branch here could not be predicted.
-        out.single_keys[singles], out.single_emphasis[singles] = key, value & 0xFFFF
-        out.repeated_keys[repeats], out.repeated_values[repeats] = key, value
-        singles += (value >> COUNT_SHIFT) == 1
-        repeats += (value >> COUNT_SHIFT) > 1
-        cells[2 * slot] = cells[2 * slot + 1] = 0
+    for bucket in range(first, last):
+        count = 0
+        for entry in range(unsigned(bucket * room), unsigned(bucket * room + buckets.filled[bucket])):
+            key = buckets.keys[entry]
+            slot = unsigned(((key >> 31) ^ key) & (_SLOTS - 1))
+            known = wide(sums.slots[slot])
+            is_known = -wide((known < count) & (sums.keys[unsigned(known)] == key))
+            place = unsigned((known & is_known) | (count & ~is_known))
+            sums.slots[slot], sums.keys[place] = place, key
+            sums.values[place] = (sums.values[place] & is_known) + ONE + wide(buckets.emphasis[entry])
+            count += 1 + is_known
+        buckets.filled[bucket] = 0
+        for known in range(count):
+            key, value = sums.keys[known], sums.values[known]
+            out.single_keys[unsigned(singles)], out.single_emphasis[unsigned(singles)] = key, value & 0xFFFF
+            out.repeated_keys[unsigned(repeats)], out.repeated_values[unsigned(repeats)] = key, value
+            singles += value < 2 * ONE
+            repeats += value >= 2 * ONE
     return singles, repeats
 
 
 class PhraseTable:
-    def __init__(self, writer: ShardWriter, ranges: int, slots: int) -> None:
-        self._writer, self._size = writer, max(slots // ranges, 8)
-        self._table = _Table(np.zeros(2 * ranges * self._size, np.int64), np.zeros(ranges, np.int64))
-        self._out = _Drained(*(np.empty(self._size, kind) for kind in (np.int64, np.uint16, np.int64, np.int64)))
+    def __init__(self, writer: ShardWriter, ranges: int, words: int, vocabulary: int) -> None:
+        range_room = int(_ROOM_PER_WORD * words / ranges) + 4 * SHAPES
+        self._writer, self._ranges, self._per_range = writer, ranges, -(-range_room // _BUCKET_ROOM)
+        self._room = room = range_room // self._per_range
+        count = ranges * self._per_range
+        filled, word_values = np.zeros(count, np.int64), np.zeros(4 * (vocabulary + 1), np.int64)
+        self._buckets = _Buckets(
+            np.empty(count * room, np.int64), np.empty(count * room, np.uint16), filled, word_values
+        )
+        self._sums = _Sums(np.zeros(_SLOTS, np.uint16), np.zeros(room, np.int64), np.zeros(room, np.int64))
+        keys, more_keys, values = np.empty((3, range_room + 1), np.int64)
+        self._out = _Entries(keys, np.empty(range_room + 1, np.uint16), more_keys, values)
 
     def add(self, keys: Ints, amounts: Array) -> None:
-        done, full = _add(self._table, keys, amounts, 0)
-        while full >= 0:
-            self._send(full)
-            done, full = _add(self._table, keys, amounts, done)
+        done, is_full = _deal(self._buckets, keys, amounts, 0)
+        while is_full:
+            for bucket in np.flatnonzero(self._buckets.filled + SHAPES >= self._room).tolist():
+                self._writer.send(bucket // self._per_range, **self._combined(bucket, bucket + 1))
+            done, is_full = _deal(self._buckets, keys, amounts, done)
+
+    def _combined(self, first: int, last: int) -> Frame:
+        singles, repeats = _combine(self._buckets, first, last, self._sums, self._out)
+        return {
+            name: values[: singles if name.startswith("single") else repeats]
+            for name, values in self._out._asdict().items()
+        }
 
     def finish(self) -> None:
-        for section in range(len(self._table.filled)):
-            self._send(section)
-
-    def _send(self, section: int) -> None:
-        singles, repeats = _drain(
-            self._table.cells[2 * section * self._size : 2 * (section + 1) * self._size], self._out
-        )
-        self._table.filled[section] = 0
-        sizes = (singles, singles, repeats, repeats)
-        self._writer.send(
-            section,
-            **{name: array[:size] for name, array, size in zip(_Drained._fields, self._out, sizes, strict=True)},
-        )
-
-
-def entries_of(frame: Frame) -> list[tuple[Ints, Ints]]:
-    """A frame's keys and values, in two runs."""
-    return [
-        (frame["single_keys"], frame["single_emphasis"].astype(np.int64) | ONE),
-        (frame["repeated_keys"], frame["repeated_values"].copy()),
-    ]
+        seen = np.flatnonzero(self._buckets.word_values[2:]) + 2  # slot 0 is every word without an id
+        keys, values = pack(seen >> 1, 0, 0) | (seen & 1), self._buckets.word_values[seen]
+        order, edges = group_by(range_of(keys, self._ranges), self._ranges)
+        for key_range in range(self._ranges):
+            frame = self._combined(key_range * self._per_range, (key_range + 1) * self._per_range)
+            words = order[edges[key_range] : edges[key_range + 1]]
+            self._writer.send(key_range, **frame, word_keys=keys[words], word_values=values[words])

@@ -32,6 +32,7 @@ class Counts:
     trees: list[Shard]
     spellings: list[Shard]
     sample: Inbox
+    workers: int
 
     @property
     def tree(self) -> Inbox:
@@ -61,11 +62,11 @@ def count(
 
     job = sentence_counts.Job(survey.vocabulary, word_ranges, base_rates, settings, corpus.runner.budget.task_bytes)
     trees = _count_partitions(stages, inboxes[layout.ranges :], job)
-    merging = merge.Job(survey.vocabulary, rates, settings, count_distinct)
+    merging = merge.Job(survey.vocabulary, ranges, rates, settings, count_distinct)
     phrases = stages.run("Merging", merge.merge_phrases, [(inbox, merging) for inbox in inboxes[: layout.ranges]])
     wanted = zip(survey.word_ranges, shards.inboxes(trees, word_ranges), strict=True)
     spellings = stages.run("Spelling words", merge.spell_words, [(*pair, survey.vocabulary) for pair in wanted])
-    return Counts(settings, survey, rates, base_rates, phrases, trees, spellings, sampled)
+    return Counts(settings, survey, rates, base_rates, phrases, trees, spellings, sampled, corpus.runner.budget.workers)
 
 
 def _count_partitions(stages: Stages, inboxes: list[Inbox], job: sentence_counts.Job) -> list[Shard]:
@@ -78,6 +79,7 @@ def _count_partitions(stages: Stages, inboxes: list[Inbox], job: sentence_counts
         if needs := trees[number].facts.get("needs"):
             raise BcmrError(
                 "So many different sentences share one length and one pattern of stopwords that they need about "
-                f"{(needs + BASE_BYTES) * 1.2 // MEGABYTE:.0f}MB. Raise --memory, or the workers' memory limit, to that."
+                f"{(needs + BASE_BYTES) * 1.2 // MEGABYTE:.0f}MB. "
+                "Raise --memory, or the workers' memory limit, to that."
             )
     return trees

@@ -119,7 +119,8 @@ def prepare(
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise BcmrError(
-                f"The disk is full at {error.filename or workspace.root} ({error.strerror}). Free some space, or choose "
+                f"The disk is full at {error.filename or workspace.root} ({error.strerror}). "
+                "Free some space, or choose "
                 "another place with --shards or -o. Any earlier model is unchanged."
             ) from error
 

@@ -4,7 +4,9 @@ A block's boundaries depend only on its file, so its shard serves any later run 
 same file in the same way.
 """
 
-from collections.abc import Sequence
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from bcmr.arrays import offsets_of, take_rows
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
+from bcmr.corpus.table import Table
 from bcmr.corpus.tally import Outcome, outcomes_of
 from bcmr.count import shards
 from bcmr.count.scheduler import Runner, checkpoint
@@ -22,6 +25,7 @@ from bcmr.hashing import Numbering, first_positions
 from bcmr.patterns.reviews import describe_reviews
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
+Reader = Callable[[], Iterator[tuple[int, Any]]]
 REVIEWS, TEXT = range(2)  # a block's frames
 
 
@@ -74,9 +78,30 @@ def _scan_block(writer: ShardWriter, source: Source, number: int, block: Any) ->
     }
 
 
-def _scan_stripe(source: Source, folder: str, stripe: int, stripes: int) -> dict[int, Shard]:
+class _SharedReader:
+    """Threads take turns at one stream, so that it is decompressed only once."""
+
+    def __init__(self, table: Table) -> None:
+        self._blocks, self._lock = table.blocks(), threading.Lock()
+
+    def __call__(self) -> Iterator[tuple[int, Any]]:
+        return iter(self._next, None)
+
+    def _next(self) -> tuple[int, Any] | None:
+        with self._lock:
+            return next(self._blocks, None)
+
+
+def _readers(table: Table, stripes: int, runner: Runner) -> list[Reader]:
+    """On a cluster every reader passes over the whole of a stream, which takes no longer than one would."""
+    if runner.shares_memory and not table.is_seekable:
+        return [_SharedReader(table)] * stripes
+    return [functools.partial(table.blocks, stripe, stripes) for stripe in range(stripes)]
+
+
+def _scan_stripe(source: Source, folder: str, reader: Reader) -> dict[int, Shard]:
     found = {}
-    for number, block in source.table.blocks(stripe, stripes):
+    for number, block in reader():
         checkpoint()
         found[number] = shards.make_shard(f"{folder}/{number}.shard", _scan_block, source, number, block)
     return found
@@ -99,15 +124,13 @@ def scan(sources: Sequence[Source], options: ReadOptions, workspace: Workspace, 
         for source, version in zip(sources, versions, strict=True)
     ]
     workspace.keep_only("scan", folders)
-    stripes = -(-2 * runner.budget.workers // len(sources)) if len(sources) > 1 else runner.budget.workers
-    stripes = min(stripes, runner.budget.workers)
+    stripes = min(-(-2 * runner.budget.workers // len(sources)), runner.budget.workers)
     found = _reusable(folders, stripes, runner)
     tasks = [
-        (source, folder, stripe, count)
+        (source, folder, reader)
         for source, folder in zip(sources, folders, strict=True)
         if folder not in found
-        for count in [stripes if source.table.splittable else 1]
-        for stripe in range(count)
+        for reader in _readers(source.table, stripes, runner)
     ]
     if found:
         runner.progress.note(f"Reusing the scan of {len(found):,} of {len(folders):,} file(s).")
@@ -122,7 +145,7 @@ def scan(sources: Sequence[Source], options: ReadOptions, workspace: Workspace, 
             raise BcmrError(f"{source.table.path} changed while it was being read. Run again.")
         blocks = found.get(folder) or fresh.get(folder, {})
         if folder in fresh:
-            shards.make_shard(f"{folder}/done.shard", lambda _, count=len(blocks): {"blocks": count})
+            shards.make_shard(f"{folder}/done.shard", lambda _, count: {"blocks": count}, len(blocks))
         ordered = [blocks[number] for number in range(len(blocks))]
         starts = offsets_of(np.array([shard.facts["span"] for shard in ordered], np.int64)).tolist()
         scanned += [ScannedBlock(source, shard, start) for shard, start in zip(ordered, starts, strict=False)]

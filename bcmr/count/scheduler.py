@@ -45,6 +45,8 @@ class _Task:
 class Runner:
     """Threads: every hot loop releases the GIL, and processes would each cost a second and 200 MB."""
 
+    shares_memory = True
+
     def __init__(self, budget: Budget, progress: Progress) -> None:
         self.budget, self.progress = budget, progress
         self.stopped = False
@@ -77,6 +79,8 @@ class Runner:
 
 
 class ClusterRunner(Runner):
+    shares_memory = False
+
     def __init__(self, client: Any, progress: Progress) -> None:
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
@@ -123,7 +127,7 @@ class ClusterRunner(Runner):
 
         futures = self._client.compute(bag.to_delayed())
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self._client.loop):
                 future.result()
                 self.progress.advance(counted)
             return [result for [result] in self._client.gather(futures)]
@@ -152,7 +156,7 @@ def open_runner(scheduler: Any, workers: int | None, memory: int | str | None, p
         raise BcmrError(f"No such scheduler file: {scheduler}. Give a file, or an address such as tcp://host:8786.")
     try:
         target = {"scheduler_file" if is_file else "address": os.fspath(scheduler)}
-        client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise BcmrError(f"Cannot reach the Dask scheduler {scheduler} ({error}). Check that it runs.") from error
     with client:

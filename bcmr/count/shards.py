@@ -6,6 +6,7 @@ shards/README.md.
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import IO, Any, NamedTuple
 
 import msgpack
@@ -22,7 +23,7 @@ Frame = dict[str, Array]
 # A skippable zstd frame: magic, size, the table's offset, and a checksum of all that precedes it.
 _TRAILER = struct.Struct("<IIQQ")
 _SKIPPABLE = 0x184D2A50
-_LEVEL = -1
+_LEVEL = -30  # most of a shard is hashes, on which a harder effort only loses time
 
 
 class Shard(NamedTuple):
@@ -56,7 +57,7 @@ def inboxes(shards: Sequence[Shard], destinations: int) -> list[Inbox]:
     ranges = np.column_stack([senders, table[:, 1:]])[order]
     edges = np.searchsorted(table[order, 0], np.arange(destinations + 1))
     paths = [shard.path for shard in shards]
-    return [Inbox(paths, ranges[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+    return [Inbox(paths, ranges[start:end]) for start, end in pairwise(edges)]
 
 
 def frame_of(shard: Shard, destination: int = 0) -> Frame:

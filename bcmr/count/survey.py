@@ -204,7 +204,7 @@ def split_into_portions(blocks: Sequence[Block], task_words: int) -> list[list[B
     )
     count = -(-int(sizes.sum()) // task_words)
     numbers = (np.cumsum(sizes) - sizes) * count // max(int(sizes.sum()), 1)
-    return [[blocks[block] for block in np.flatnonzero(numbers == number)] for number in np.unique(numbers)]
+    return [[blocks[block] for block in np.flatnonzero(numbers == number).tolist()] for number in np.unique(numbers)]
 
 
 def survey(portions: list[Portion], class_count: int, min_count: int, max_vocabulary: int, stages: Stages) -> Survey:

@@ -21,7 +21,7 @@ from bcmr.hashing import mix, range_of
 from bcmr.patterns.reviews import sample_rank
 
 VALIDATION_SHARE = 0.1
-MAX_VALIDATION_REVIEWS = 5000
+MAX_VALIDATION_REVIEWS = 2500
 MIN_CLASS_FOR_VALIDATION = 20
 MAX_TRAINING_WORDS = 10_000  # of one review
 BUCKET_WORDS = 1 << 21

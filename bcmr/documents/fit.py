@@ -18,6 +18,7 @@ from bcmr.index.publish import Draft
 from bcmr.progress import Progress
 from bcmr.threads import usable_cores
 
+_LTC_SCHEDULE = Schedule(rate=0.05)
 SEQUENCE_VOCABULARY = 100_000
 NGRAM_VOCABULARY = 1_000_000
 
@@ -42,7 +43,7 @@ class Fitted(NamedTuple):
 def _fit_sequence(dataset: Dataset, method: str, choices: Choices, threads: int, progress: Progress) -> Fitted:
     settings = sequence.SequenceSettings()
     settings = settings.as_in_the_paper() if choices.paper_settings else settings
-    schedule = _schedule(choices, Schedule())
+    schedule = _schedule(choices, _LTC_SCHEDULE if method == "ltc" else Schedule())
     settings = replace(settings, window=choices.ngrams or settings.window, schedule=schedule)
     random = np.random.default_rng(choices.seed)
     parameters = sequence.initial_parameters(method, len(dataset.vocabulary), len(dataset.classes), settings, random)
@@ -98,7 +99,8 @@ def fit(corpus: Corpus, method: str, choices: Choices) -> tuple[Survey, Fitted]:
     for name, count in zip(corpus.classes, survey.reviews.tolist(), strict=True):
         if count < MIN_CLASS_FOR_VALIDATION:
             progress.warn(
-                f"Only {count} review{'s' * (count > 1)} of class {name!r}: too few to trust, so it will seldom be predicted rightly."
+                f"Only {count} review{'s' * (count > 1)} of class {name!r}: "
+                "too few to trust, so it will seldom be predicted rightly."
             )
     if not dataset.has_own_validation:
         progress.note("There are too few reviews to hold any out, so the validation error is on training reviews.")

@@ -15,8 +15,8 @@ from bcmr.errors import BcmrError
 from bcmr.progress import Progress
 
 PERCEPTRON_DIMENSIONS = 50
-PERCEPTRON_SCHEDULE = Schedule(rate=0.05, floor=1e-4)
-_COSTS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+PERCEPTRON_SCHEDULE = Schedule(rate=0.01)
+_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
 class Rows(NamedTuple):
@@ -63,7 +63,11 @@ def fit_svm(training: Rows, validation: Rows, refit: bool, seed: int, progress: 
         return svm
 
     progress.stage("Choosing C", len(_COSTS) + 1)
-    errors = {cost: 1 - fitted(cost, training).score(*validation) for cost in _COSTS}
+    errors: dict[float, float] = {}
+    for cost in _COSTS:
+        errors[cost] = 1 - fitted(cost, training).score(*validation)
+        if cost >= 1 and errors[cost] > min(errors.values()):  # past the best, and larger values are the slow ones
+            break
     cost = min(errors, key=lambda cost: (errors[cost], abs(np.log(cost))))
     everything = Rows(vstack([training.matrix, validation.matrix]), np.append(training.classes, validation.classes))
     svm = fitted(cost, everything if refit else training)
@@ -79,7 +83,7 @@ class Perceptron:
     def __init__(self, features: int, classes: int, schedule: Schedule, random: np.random.Generator) -> None:
         self.parameters: Parameters = {
             "table": np.zeros((features, PERCEPTRON_DIMENSIONS), np.float32),
-            "classifier": random.standard_normal((PERCEPTRON_DIMENSIONS, classes), np.float32),
+            "classifier": 0.3 * random.standard_normal((PERCEPTRON_DIMENSIONS, classes), np.float32),
             "class_bias": np.zeros(classes, np.float32),
         }
         self._optimiser = Optimiser(self.parameters, schedule)

@@ -49,7 +49,7 @@ class DocumentModel(Model):
     def _parts(self, hashes: Ints) -> Parts: ...
 
     def _contrast(self, logits: Floats) -> tuple[Ints, Ints]:
-        """The score is one class's logit less another's: the second class against the first, or the best against the next."""
+        """The score is a difference of logits: the second of two classes less the first, or the best less the next."""
         if logits.shape[1] == 2:
             return np.ones(len(logits), np.int64), np.zeros(len(logits), np.int64)
         order = np.argsort(-logits, axis=1, kind="stable")
@@ -75,7 +75,7 @@ class DocumentModel(Model):
         count = len(tokens.hashes)
         if not count:
             return Explanation(texts.text(0), "", 0.0, [])
-        words = list(map(tokens.word, range(count)))
+        words = tokens.words(np.arange(count))
         totals: defaultdict[str, float] = defaultdict(float)
         word_weights = np.zeros(count)
         for start, end, weight in zip(
@@ -98,7 +98,7 @@ class DocumentModel(Model):
             self.labels[code],
             float(score),
             evidence,
-            spans_of(texts, 0, tokens, dict(enumerate(word_weights.tolist()))),
+            spans_of(texts, tokens, word_weights),
             chances,
         )
 
@@ -109,7 +109,7 @@ class DocumentModel(Model):
             strongest = np.argsort(-np.abs(weights))[: most if last > first else 0]
             lines.append(
                 "; ".join(
-                    f"{' '.join(map(tokens.word, range(starts[part], ends[part])))} {weights[part]:+.2f}"
+                    f"{' '.join(tokens.words(np.arange(starts[part], ends[part])))} {weights[part]:+.2f}"
                     for part in strongest
                 )
             )

@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr.arrays import Array, Floats, Int32s, Ints, wide
-from bcmr.jit import float_helper, kernel, prefetch
+from bcmr.jit import float_helper, kernel
+from bcmr.machine import prefetch
 
+_FULL_PUSH_LENGTH = 5.0
 _narrow = np.float32
 _ZERO, _ONE, _TANH_LIMIT = _narrow(0), _narrow(1), _narrow(4.97)
 # Lambert's continued fraction for tanh. Unlike the library's, it vectorises.
@@ -206,6 +208,17 @@ def _position_gradients(
         shifts[curve] /= total
 
 
+@float_helper
+def _spread(sums: Array, bias: Array) -> float:
+    """The squared length of all that a document's words add to its windows."""
+    total = _ZERO
+    for start in range(0, len(sums), len(bias)):
+        window = sums[start : start + len(bias)]
+        for dimension in range(len(bias)):
+            total += (window[dimension] - bias[dimension]) * (window[dimension] - bias[dimension])
+    return total  # type: ignore[return-value]
+
+
 @kernel
 def backward(table: Array, batch: Batch, first: int, last: int, head: Head, out: Pass, gradients: Gradients) -> None:
     """Forward and back through some documents of a batch."""
@@ -235,8 +248,11 @@ def backward(table: Array, batch: Batch, first: int, last: int, head: Head, out:
         for attempt in range(2 if batch.attack else 1):
             if attempt:
                 _through_tanh(activations, weights, pooled_gradient, activations)
-                norm = math.sqrt(_dot(activations, activations) / windows)
-                _add_scaled(sums, activations, sums.dtype.type(batch.attack / (norm + 1e-15)))
+                # Less while the words say little, or it would drown them before anything is learned.
+                push = batch.attack**2 * min(windows, _spread(sums, head.bias) / _FULL_PUSH_LENGTH**2)
+                _add_scaled(
+                    sums, activations, sums.dtype.type(math.sqrt(push / (_dot(activations, activations) + 1e-30)))
+                )
             _classify(head, sums, activations, weights, pooled, out.logits[document])
             _pull_back(head, out.logits[document], batch.targets[document], gradients.logits[document], pooled_gradient)
         _position_gradients(

@@ -50,7 +50,7 @@ def _mutual_information(counts: Int32s, sizes: Ints) -> Float32s:
 def choose_features(documents: Documents, hashes: Ints, longest: int, class_count: int) -> Features:
     """`hashes` has each word of the documents. An n-gram is tried only where the one a word shorter was frequent."""
     sizes = np.bincount(documents.classes, minlength=class_count)
-    least = 3 if sizes.sum() >= 1000 else 1
+    least = 3 if sizes.sum() >= 100 else 1
     owners, starts = owners_of(documents.offsets), np.arange(len(hashes))
     states = np.full(len(hashes), GOLDEN)
     found = []

@@ -16,19 +16,18 @@ Data = TypeVar("Data", contravariant=True)
 _MIN_STEPS_PER_EPOCH = 100
 _REVIEWS_PER_CHECK = 40_000
 _AVERAGINGS_PER_CHECK = 8
+_RELATIVE_RATES = {"slopes": 10, "shifts": 4, "projection": 0.2}  # for their different scales
 _DIVERGED_LOSS = 5.0  # times that of guessing
 
 
 @dataclass(frozen=True)
 class Schedule:
-    rate: float = 0.05
+    rate: float = 0.2
     adaptive: bool = True
     batch: int = 64
     max_epochs: int = 12
     patience: int = 2  # checks without progress
-    averaging: float = 0.15
-    head_rate: float = 1.0
-    floor: float = 1e-5
+    averaging: float = 0.25  # the newest parameters' share of the running average
 
     def as_in_the_paper(self) -> "Schedule":
         return replace(self, rate=0.05, adaptive=False, batch=8, max_epochs=30, patience=6, averaging=1.0)
@@ -39,8 +38,8 @@ class Optimiser:
 
     def __init__(self, parameters: Parameters, schedule: Schedule) -> None:
         self._parameters, self._schedule = parameters, schedule
-        self._squares = {name: np.full(values.shape, 1e-6) for name, values in parameters.items() if name != "table"}
-        self._row_squares = np.full(len(parameters["table"]) * schedule.adaptive, schedule.floor)
+        self._squares = {name: np.full(values.shape, 1e-2) for name, values in parameters.items() if name != "table"}
+        self._row_squares = np.full(len(parameters["table"]) * schedule.adaptive, 1e-5)
 
     def step_rows(self, ids: Ints, gradients: Array) -> None:
         network.descend(self._parameters["table"], self._row_squares, ids, gradients, self._schedule.rate)
@@ -49,12 +48,7 @@ class Optimiser:
         for name, gradient in gradients.items():
             if self._schedule.adaptive:
                 self._squares[name] += gradient * gradient
-                gradient = (
-                    gradient
-                    / np.sqrt(self._squares[name])
-                    * self._schedule.head_rate
-                    * {"slopes": 10, "shifts": 4, "projection": 0.2}.get(name, 1)
-                )
+                gradient = gradient / np.sqrt(self._squares[name]) * _RELATIVE_RATES.get(name, 1)
             self._parameters[name] -= self._schedule.rate * gradient
 
 
@@ -101,6 +95,9 @@ def descend(
     average = {name: values.copy() for name, values in learner.parameters.items()}
     best: Checkpoint | None = None
     step = misses = 0
+    patience = max(
+        schedule.patience, min(_REVIEWS_PER_CHECK // (2 * size), 8)
+    )  # small corpora start slowly and cost little
     for epoch in range(1, max(schedule.max_epochs, 3000 // -(-size // batch)) + 1):
         progress.stage(f"Epoch {epoch}" + (f", error {best.error:.2%}" if best else ""), -(-size // batch))
         for data in batches(batch, random):
@@ -117,7 +114,8 @@ def descend(
                 loss, error, temperature = _judge(logits, validation[1], temperatures)
             if not np.isfinite(logits).all() or loss > _DIVERGED_LOSS * np.log(logits.shape[1]):
                 raise BcmrError(
-                    f"Training diverged in epoch {epoch} (loss {loss:.3g}). Lower --learning-rate from {schedule.rate:g}."
+                    f"Training diverged in epoch {epoch} (loss {loss:.3g}). "
+                    f"Lower --learning-rate from {schedule.rate:g}."
                 )
             misses = 0 if best is None or loss < 0.995 * best.loss - 1e-4 else misses + 1
             if best is None or loss < best.loss:
@@ -128,7 +126,7 @@ def descend(
                     step * batch / size,
                     temperature,
                 )
-            if misses == schedule.patience:
+            if misses == patience:
                 return best
     assert best
     return best

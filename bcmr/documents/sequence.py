@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,16 +18,14 @@ _POSITION_CURVES = 3
 
 @dataclass(frozen=True)
 class SequenceSettings:
-    window: int = 5
-    dimensions: int = 48
-    dropout: float = 0.1
-    attack: float = 0.3
-    scale: float = 0.01
-    head_scale: float = 1.0
-    schedule: Schedule = Schedule()  # noqa: RUF009
+    window: int = 7
+    dimensions: int = 32
+    dropout: float = 0.15
+    attack: float = 0.25
+    schedule: Schedule = field(default_factory=Schedule)
 
     def as_in_the_paper(self) -> "SequenceSettings":
-        return replace(self, dimensions=50, dropout=0, attack=0, schedule=self.schedule.as_in_the_paper())
+        return replace(self, window=5, dimensions=50, dropout=0, attack=0, schedule=self.schedule.as_in_the_paper())
 
 
 def initial_parameters(
@@ -36,9 +34,9 @@ def initial_parameters(
     size, width = settings.dimensions, settings.dimensions * settings.window
     curves = _POSITION_CURVES if method == "sse-w" else 0
     parameters = {
-        "table": settings.scale * random.standard_normal((words + 1, size if method == "ltc" else width), np.float32),
+        "table": 0.01 * random.standard_normal((words + 1, size if method == "ltc" else width), np.float32),
         "bias": random.uniform(-1, 1, size),
-        "classifier": settings.head_scale * random.standard_normal(classes * size),
+        "classifier": 0.3 * random.standard_normal(classes * size),
         "class_bias": np.zeros(classes),
         # One curve falls from the start, one is level and one rises to the end.
         "slopes": np.array([-20.0, 0.0, 10.0])[:curves],

@@ -48,7 +48,8 @@ def calibrate(
     if supports.min() < MIN_PER_CLASS:
         found = ", ".join(f"{count} {name}" for name, count in zip(model.labels, supports, strict=True))
         raise BcmrError(
-            f"Calibration needs sentences labelled positive, negative and neutral: at least {MIN_PER_CLASS} of each, and "
+            "Calibration needs sentences labelled positive, negative and neutral: "
+            f"at least {MIN_PER_CLASS} of each, and "
             f"better a few hundred in all. The file has {found}; stars do not mark neutral sentences."
         )
     folds = np.empty(len(truth), np.int64)

@@ -27,7 +27,7 @@ def read_lexicon(paths: Sequence[str]) -> Ints:
     lines = [line for path in paths for line in decode(storage.read(storage.absolute(path))).splitlines()]
     tokens = tokenise(from_strings([line.split("\t")[0] for line in lines if not line.startswith((";", "#"))]))
     offsets = tokens.text_word_offsets
-    return tokens.hashes[offsets[:-1][np.diff(offsets) == 1]]
+    return tokens.hashes.take(offsets[:-1][np.diff(offsets) == 1])  # type: ignore[no-any-return]
 
 
 def _confusion(answers: Answers, rows: Bools | slice = slice(None)) -> Ints:
@@ -80,7 +80,7 @@ def evaluate(
         name: number for number, name in enumerate(answers.classes) if supports[number] or confusion[:, number].any()
     }
     majority = summary(np.outer(supports, np.arange(len(supports)) == supports.argmax()))
-    result = summary(confusion) | {
+    result: dict[str, Any] = summary(confusion) | {
         "coverage": float(np.mean(answers.scores != 0)),
         "majority_baseline": {
             "label": answers.classes[supports.argmax()],

@@ -14,7 +14,7 @@ def confusion_of(truth: Ints, answers: Ints, size: int) -> Ints:
 
 
 def _ratio(numerator: Array, denominator: Array) -> Floats:
-    return numerator / np.maximum(denominator, 1)  # type: ignore[no-any-return]
+    return numerator / np.maximum(denominator, 1)
 
 
 def class_scores(confusion: Array) -> dict[str, Floats]:

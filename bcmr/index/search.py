@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Float32s, Floats, Int32s, Ints, wide
+from bcmr.arrays import Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.hashing import find_key, find_sorted, mix, range_of
-from bcmr.jit import helper, kernel, prefetch
+from bcmr.jit import helper, kernel
+from bcmr.machine import prefetch
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import SHAPES, write_phrase_keys
 from bcmr.patterns.sentences import MAX_WORDS, NODE_WIDTH, child_key, count_bits, signature_of
@@ -60,11 +61,17 @@ BEST_WIDTH = 4
 
 
 def new_matches(words: int) -> tuple[PhraseMatches, SentenceMatches]:
-    phrases = PhraseMatches(
-        np.empty(words, np.int32), *(np.empty(SHAPES * words, kind) for kind in (np.int64, np.int32, np.float32))
-    )  # type: ignore[arg-type]
-    return phrases, SentenceMatches(
-        np.empty(BEST_WIDTH * words, np.int64), np.empty(words), np.empty(3 * (MAX_WORDS + 1), np.int64)
+    shapes = SHAPES * words
+    return (
+        PhraseMatches(
+            np.empty(words, np.int32),
+            np.empty(shapes, np.int64),
+            np.empty(shapes, np.int32),
+            np.empty(shapes, np.float32),
+        ),
+        SentenceMatches(
+            np.empty(BEST_WIDTH * words, np.int64), np.empty(words), np.empty(3 * (MAX_WORDS + 1), np.int64)
+        ),
     )
 
 
@@ -74,16 +81,20 @@ def match_phrases(words: Words, index: PhraseIndex, out: PhraseMatches) -> None:
     for word in range(count):
         out.ids[word] = find_key(index.word_hashes, index.word_directory, words.hashes[word]) + 1
     write_phrase_keys(out.ids, words.marks, count, out.keys)
-    buckets = len(index.phrase_directory) - 1
+    keys, found, directory = out.keys, out.found, index.phrase_directory
+    buckets, last = len(directory) - 1, SHAPES * count - 1
     for position in range(SHAPES * count):
-        if position + _LOOK_AHEAD < SHAPES * count:
-            prefetch(index.phrase_directory, range_of(out.keys[position + _LOOK_AHEAD], buckets))
-            start = wide(index.phrase_directory[range_of(out.keys[position + _LOOK_AHEAD // 2], buckets)])
-            prefetch(index.phrase_keys, start)
-            prefetch(index.phrase_weights, start)
-        found = find_key(index.phrase_keys, index.phrase_directory, out.keys[position]) if out.keys[position] else -1
-        out.found[position] = found
-        out.weights[position] = index.phrase_weights[found] if found >= 0 else 0
+        prefetch(directory, range_of(keys[unsigned(min(position + _LOOK_AHEAD, last))], buckets))
+        near = range_of(keys[unsigned(min(position + _LOOK_AHEAD // 2, last))], buckets)
+        prefetch(index.phrase_keys, wide(directory[unsigned(near)]))
+        found[position] = find_key(index.phrase_keys, directory, keys[position])
+    for position in range(SHAPES * count):
+        is_absent = wide(found[position]) >> 63
+        out.weights[position] = (
+            index.phrase_weights[unsigned(found[position] & ~is_absent)] * np.float32(1 + is_absent)
+            if buckets > 1
+            else 0
+        )
 
 
 @helper

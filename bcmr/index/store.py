@@ -86,6 +86,12 @@ class Part:
                 self._check(page)
         return self._values[where]
 
+    def take(self, positions: Array) -> Array:
+        if self._unchecked:
+            for page in self._unchecked.intersection((positions.ravel() // self._page_length).tolist()):
+                self._check(page)
+        return self._values.take(positions)
+
     def _check(self, page: int) -> None:
         expected = self._checksums[page * _CHECKSUM_DIGITS : (page + 1) * _CHECKSUM_DIGITS]
         if checksum(self._bytes[page * PAGE_BYTES : (page + 1) * PAGE_BYTES]) != expected:

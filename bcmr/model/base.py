@@ -156,7 +156,7 @@ def _as_list_or_arrow(texts: Any) -> Any:
     library = type(texts).__module__.partition(".")[0]
     if isinstance(texts, str):
         return [texts]
-    if hasattr(texts, "columns") or isinstance(texts, bytes | dict) or not isinstance(texts, Iterable):
+    if hasattr(texts, "columns") or type(texts) in (bytes, dict) or not hasattr(texts, "__iter__"):
         raise BcmrError(f"Expected texts but got {type(texts).__name__}. Pass a list of strings, or one column.")
     if library in ("pyarrow", "polars") or (library == "pandas" and hasattr(texts.array, "__arrow_array__")):
         import pyarrow as pa

@@ -19,6 +19,7 @@ from bcmr.model.vote import TESTED_TOTALS
 from bcmr.patterns import sentences
 from bcmr.patterns.significance import bounds
 from bcmr.text.words import STOPWORDS
+from bcmr.threads import map_ahead
 
 _DIGESTED = [
     "word_hashes",
@@ -31,7 +32,8 @@ _DIGESTED = [
     "nodes",
     "node_words",
 ]
-_BAND_QUANTILE = 0.2
+# Mild remarks read as neutral more often in good reviews than in bad ones.
+_NEGATIVE_QUANTILE, _POSITIVE_QUANTILE = 0.2, 0.3
 # In a corpus with no neutral sentences the quantile would land among plain opinions.
 _WIDEST_BAND = 2.0
 _BALANCE_REVIEWS = 100
@@ -78,7 +80,7 @@ def _write_tree(draft: Draft, counts: Counts) -> int:
     for frame in counts.tree.frames():
         nodes = frame["nodes"].reshape(-1, sentences.NODE_WIDTH).copy()
         nodes[:, sentences.WORDS] += draft.length("node_words")
-        kept += np.count_nonzero(nodes[:, sentences.SIGN])
+        kept += int(np.count_nonzero(nodes[:, sentences.SIGN]))
         draft.append("group_signatures", frame["group_signatures"])
         draft.append("group_keys", mix(frame["group_signatures"]))
         draft.append_offsets("group_offsets", frame["group_sizes"], of="node_keys")
@@ -87,23 +89,21 @@ def _write_tree(draft: Draft, counts: Counts) -> int:
         draft.append("node_words", frame["node_words"])
     draft.add_directory("group_directory", of="group_keys")
     draft.append("base_rates", counts.base_rates)
-    return int(kept)
+    return kept
 
 
-def _score_sample(scorer: Scorer, sample: shards.Frame) -> tuple[Floats, Floats, Floats]:
+def _score_sample(scorer: Scorer, sample: shards.Frame) -> list[Floats]:
     """Held-out scores of each sentence, and of each review with a balance of 1 and of 2."""
     review_offsets = offsets_of(sample["review_lengths"])
     matches = scorer.match(Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"])))
     scorer.hold_out(matches, review_offsets, sample["classes"], sample["emphasis"])
-    scorer.balance = 2.0
-    doubled = scorer.scores(matches, review_offsets)
-    scorer.balance = 1.0
-    return scorer.scores(matches, np.arange(review_offsets[-1] + 1)), scorer.scores(matches, review_offsets), doubled
+    units = (np.arange(review_offsets[-1] + 1), 1.0), (review_offsets, 1.0), (review_offsets, 2.0)
+    return [scorer.scores(matches, offsets, balance=balance) for offsets, balance in units]
 
 
-def _band_edge(scores: Floats) -> float:
+def _band_edge(scores: Floats, quantile: float) -> float:
     leaning = scores[scores > 0]
-    return min(float(np.quantile(leaning, _BAND_QUANTILE)), _WIDEST_BAND) if len(leaning) else 0.0
+    return min(float(np.quantile(leaning, quantile)), _WIDEST_BAND) if len(leaning) else 0.0
 
 
 def _fit_balance(even: Floats, doubled: Floats, classes: Ints) -> float:
@@ -116,15 +116,18 @@ def _fit_balance(even: Floats, doubled: Floats, classes: Ints) -> float:
     return float(_BALANCES[np.argmin(np.round(balanced, 9) + 1e-6 * np.abs(np.log(_BALANCES)))])
 
 
-def _fit(scorer: Scorer, counts: Counts) -> dict[str, Any]:
+def _fit(scorer: Scorer, counts: Counts, threads: int) -> dict[str, Any]:
     sample = counts.sample.joined()
     chosen = np.unique(sample["contents"] + sample["classes"], return_index=True)[1]
     pieces = np.array_split(chosen, len(sample["words"]) // _FIT_WORDS + 1)
-    scored = [_score_sample(scorer, sample_rows(sample, piece)) for piece in pieces]
+    scored = map_ahead(lambda piece: _score_sample(scorer, sample_rows(sample, piece)), pieces, threads)
     sentence_scores, even, doubled = map(np.concatenate, zip(*scored, strict=True))
     classes = sample["classes"][chosen]
     is_positive = np.repeat(classes, sample["review_lengths"][chosen]) == 1
-    band = [-_band_edge(-sentence_scores[~is_positive]), _band_edge(sentence_scores[is_positive])]
+    band = [
+        -_band_edge(-sentence_scores[~is_positive], _NEGATIVE_QUANTILE),
+        _band_edge(sentence_scores[is_positive], _POSITIVE_QUANTILE),
+    ]
     return {"band": band, "balance": _fit_balance(even, doubled, classes)}
 
 
@@ -135,7 +138,7 @@ def build(draft: Draft, counts: Counts) -> dict[str, Any]:
     sentence_patterns = _write_tree(draft, counts)
     settings = asdict(counts.settings)
     draft.manifest |= {"settings": settings, "rates": list(counts.rates)}
-    draft.manifest |= _fit(Scorer(draft.open()), counts)
+    draft.manifest |= _fit(Scorer(draft.open()), counts, min(counts.workers, 4))
     thinned = np.array([group for shard in counts.trees for group in shard.facts["thinned"]], np.int64).reshape(-1, 2)
     phrase_patterns = int(total(counts.phrases, "kept"))
     return {

@@ -80,7 +80,7 @@ class CountingModel(Model):
             witness.add_shares(matches, shares)
             evidence, score = witness.evidence(), float(scores[0])
         label = self.labels[self.codes(np.array([float(score)]))[0]]
-        return Explanation(texts.text(0), label, score, evidence, spans_of(texts, 0, tokens, witness.word_weights))
+        return Explanation(texts.text(0), label, score, evidence, spans_of(texts, tokens, witness.word_weights))
 
     def deciding_patterns(self, tokens: Tokens, text_offsets: Ints, most: int) -> list[str]:
         matches = self.scorer.match(words_of(tokens))

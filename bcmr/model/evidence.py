@@ -4,14 +4,13 @@ Notation: `*` is any one word and `~word` is a negated word. A sentence pattern 
 brackets, where `_` is any stopword. The tokeniser drops all of these signs, so no word holds one.
 """
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints
+from bcmr.arrays import Floats, Ints, offsets_of
 from bcmr.index.search import BEST_WIDTH, Words
 from bcmr.index.store import Generation
 from bcmr.jit import kernel
@@ -24,12 +23,13 @@ from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import NEGATED, STOPWORD
 
-# For each shape: which of the next words it names. None is the wildcard.
-STEPS: tuple[tuple[int | None, ...], ...] = ((0,), (0, 1), (0, 1, 2), (0, None, 2))
+# How a share of each shape, and then of the prior, is spread over the words from its first.
+_SPREAD = np.array([[1, 0, 0], [1 / 2, 1 / 2, 0], [1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, 1 / 2], [1, 0, 0]])
+_FORMATS = [form.format for form in ("{0}", "{0} {1}", "{0} {1} {2}", "{0} * {2}")]  # by shape
 
 
-def phrase_text(slots: Iterable[tuple[str, bool] | None]) -> str:
-    return " ".join("*" if slot is None else "~" * slot[1] + slot[0] for slot in slots)
+def slot_text(word: str, is_negated: object) -> str:
+    return "~" + word if is_negated else word
 
 
 def sentence_text(are_stopwords: Iterable[bool], words: Sequence[str | None]) -> str:
@@ -38,16 +38,27 @@ def sentence_text(are_stopwords: Iterable[bool], words: Sequence[str | None]) ->
     return "[" + " ".join("_" if is_stopword else next(others) or "*" for is_stopword in are_stopwords) + "]"
 
 
-class PhraseSpeller:
-    def __init__(self, generation: Generation, tokens: Tokens, matches: Matches) -> None:
-        self._counts, self._found = generation.parts["phrase_counts"], matches.phrases.found
-        self._slot = functools.cache(lambda word: (tokens.word(word), bool(tokens.marks[word] & NEGATED)))
-
-    def spell(self, word: int, shape: int) -> tuple[str, int, int]:
-        """The pattern of a shape that starts at a word, and its positive and negative counts."""
-        text = phrase_text([None if step is None else self._slot(word + step) for step in STEPS[shape]])
-        at = COUNT_WIDTH * int(self._found[SHAPES * word + shape])
-        return (text, int(self._counts[at + 1]), int(self._counts[at])) if at >= 0 else (text, 0, 0)
+def spell_phrases(
+    generation: Generation, tokens: Tokens, matches: Matches, positions: Ints
+) -> list[tuple[str, int, int]]:
+    """For positions by word and shape: each pattern, with its positive and negative counts."""
+    words, shapes = np.divmod(positions, SHAPES)
+    needed = np.flatnonzero(np.bincount(np.concatenate([words, words + (shapes > 0), words + 2 * (shapes > 1)])))
+    slots = dict(
+        zip(
+            needed.tolist(),
+            map(slot_text, tokens.words(needed), (tokens.marks[needed] & NEGATED).tolist()),
+            strict=True,
+        )
+    )
+    texts = [
+        _FORMATS[shape](slots[word], slots.get(word + 1), slots.get(word + 2))
+        for word, shape in zip(words.tolist(), shapes.tolist(), strict=True)
+    ]
+    found = matches.phrases.found[positions].astype(np.int64)
+    counts = np.zeros((2, len(found)), np.int64)
+    counts[:, found >= 0] = generation.parts["phrase_counts"].take(COUNT_WIDTH * found[found >= 0] + [[1], [0]])
+    return list(zip(texts, *counts.tolist(), strict=True))
 
 
 class Witness:
@@ -56,12 +67,7 @@ class Witness:
     def __init__(self, generation: Generation, tokens: Tokens) -> None:
         self._generation, self._tokens = generation, tokens
         self._weights: defaultdict[tuple[str, int, int, str], float] = defaultdict(int)
-        self.word_weights: defaultdict[int, float] = defaultdict(float)
-
-    def _add(self, pattern: tuple[str, int, int, str], weight: float, words: list[int]) -> None:
-        self._weights[pattern] += weight
-        for word in words:
-            self.word_weights[word] += weight / len(words)
+        self.word_weights = np.zeros(len(tokens.hashes))
 
     def add_node(self, sentence: int, node: int, matched: int, weight: float | None = None) -> None:
         """Without a weight, the node casts a vote for each of its patterns that match."""
@@ -77,20 +83,19 @@ class Witness:
         text = sentence_text(are_stopwords, [tokens.word(word) if word in fixed else None for word in others])
         if weight is None:
             weight = fields[sentences.SIGN] << (matched & fields[sentences.FREE]).bit_count()
-        self._add((text, fields[sentences.POSITIVE], fields[sentences.NEGATIVE], SENTENCE), weight, fixed)
+        self._weights[text, fields[sentences.POSITIVE], fields[sentences.NEGATIVE], SENTENCE] += weight
+        self.word_weights[fixed] += weight / len(fixed)
 
     def add_shares(self, matches: Matches, shares: Shares) -> None:
         """The default vote's evidence."""
-        speller = PhraseSpeller(self._generation, self._tokens, matches)
         positions = np.flatnonzero(shares.words)
-        for position, weight in zip(positions.tolist(), shares.words[positions].tolist(), strict=True):
-            word, shape = divmod(position, SHARE_WIDTH)
-            kind = WORD_LIST if shape == PRIOR else PHRASE
-            self._add(
-                (*speller.spell(word, shape % SHAPES), kind),
-                weight,
-                [word + step for step in STEPS[shape % SHAPES] if step is not None],
-            )
+        words, shapes = np.divmod(positions, SHARE_WIDTH)
+        spelled = spell_phrases(self._generation, self._tokens, matches, SHAPES * words + shapes % SHAPES)
+        for pattern, shape, weight in zip(spelled, shapes.tolist(), shares.words[positions].tolist(), strict=True):
+            self._weights[*pattern, WORD_LIST if shape == PRIOR else PHRASE] += weight
+        spread = shares.words.reshape(-1, SHARE_WIDTH) @ _SPREAD
+        for step in range(min(3, len(spread))):
+            self.word_weights[step:] += spread[: len(spread) - step, step]
         for sentence in np.flatnonzero(shares.sentences).tolist():
             node, matched = matches.sentences.best[BEST_WIDTH * sentence : BEST_WIDTH * sentence + 2].tolist()
             self.add_node(sentence, node, matched, float(shares.sentences[sentence]))
@@ -142,8 +147,7 @@ def strongest_phrases(
     find_strongest(weights, keys, SHAPES * tokens.sentence_offsets[text_offsets], chosen.ravel())
     positions = chosen[chosen >= 0]
     _, first, which = np.unique(keys[positions], return_index=True, return_inverse=True)
-    speller = PhraseSpeller(generation, tokens, matches)
-    spelled = [speller.spell(*divmod(position, SHAPES)) for position in positions[first].tolist()]
+    spelled = spell_phrases(generation, tokens, matches, positions[first])
     named = zip(map(spelled.__getitem__, which.tolist()), weights[positions].tolist(), strict=True)
     items = (
         f"{text} {weight:+.2f} ({positive} positive, {negative} negative)"
@@ -152,11 +156,7 @@ def strongest_phrases(
     return ["; ".join(itertools.islice(items, count)) for count in (chosen >= 0).sum(axis=1).tolist()]
 
 
-def spans_of(texts: Texts, text: int, tokens: Tokens, word_weights: dict[int, float]) -> list[Span]:
-    """Words' weights by their place in the text, in characters rather than bytes."""
-    origin = texts.offsets[text]
-    characters = np.append(0, np.cumsum(texts.data[origin : texts.offsets[text + 1]] & 0xC0 != 0x80))
-    return [
-        Span(int(characters[tokens.starts[word] - origin]), int(characters[tokens.ends[word] - origin]), weight)
-        for word, weight in sorted(word_weights.items())
-    ]
+def spans_of(texts: Texts, tokens: Tokens, word_weights: Floats) -> list[Span]:
+    """The only text's words, in characters rather than bytes, with their weights."""
+    characters = offsets_of(texts.data & 0xC0 != 0x80)
+    return list(map(Span, characters[tokens.starts].tolist(), characters[tokens.ends].tolist(), word_weights.tolist()))

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 PHRASE, SENTENCE, WORD_LIST, WINDOW, TERM, BASELINE = "phrase", "sentence", "word list", "window", "term", "baseline"
 # Blue and orange stay apart for colour-blind readers.
-_COLOURS = {True: "#cfe3f7", False: "#fcd9b6"}
+_STYLES = {
+    True: "background:#cfe3f7;text-decoration:underline",
+    False: "background:#fcd9b6;text-decoration:underline wavy",
+}
 _DECIDING_SHARE = 0.25
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """`positive` and `negative` count occurrences in training reviews; methods that do not count leave them None."""
 
     pattern: str
@@ -42,7 +44,7 @@ class Explanation:
             "text": self.text,
             "label": self.label,
             "score": self.score,
-            "evidence": [dict(vars(item)) for item in self.evidence],
+            "evidence": [item._asdict() for item in self.evidence],
         }
         return fields if self.probabilities is None else {**fields, "probabilities": self.probabilities}
 
@@ -58,13 +60,7 @@ class Explanation:
         yield self.text[done:], 0
 
     def _repr_html_(self) -> str:
-        marked = "".join(
-            f'<mark style="background:{_COLOURS[weight > 0]};color:#111;text-decoration:underline {"solid" if weight > 0 else "wavy"}"'
-            f' title="{weight:+.2f}">{html.escape(piece)}</mark>'
-            if weight
-            else html.escape(piece)
-            for piece, weight in self.pieces()
-        )
+        marked = "".join(_marked(piece, weight) if weight else html.escape(piece) for piece, weight in self.pieces())
         rows = [("pattern", "kind", "positive", "negative", "weight")] + [
             (
                 item.pattern,
@@ -75,4 +71,9 @@ class Explanation:
             for item in self.evidence[:10]
         ]
         table = "".join("<tr>" + "".join(f"<td>{html.escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(self.label)}</b> ({self.score:+.2f}) {marked}<table>{table}</table></div>'
+        heading = f"<b>{html.escape(self.label)}</b> ({self.score:+.2f})"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading} {marked}<table>{table}</table></div>'
+
+
+def _marked(piece: str, weight: float) -> str:
+    return f'<mark style="color:#111;{_STYLES[weight > 0]}" title="{weight:+.2f}">{html.escape(piece)}</mark>'

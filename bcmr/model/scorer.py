@@ -76,10 +76,14 @@ class Scorer:
         # A sentence's own count can be all that made its pattern the most specific one.
         matches.sentences.weights[: len(emphasis)] = 0
 
-    def scores(self, matches: Matches, text_offsets: Ints, shares: Shares = _NO_SHARES) -> Floats:
+    def scores(
+        self, matches: Matches, text_offsets: Ints, shares: Shares = _NO_SHARES, balance: float | None = None
+    ) -> Floats:
         scores = np.empty(len(text_offsets) - 1)
         words, phrases, sentences = matches
-        vote.add_up(words, text_offsets, phrases, sentences.weights, self._indexes()[2], self.balance, shares, scores)
+        vote.add_up(
+            words, text_offsets, phrases, sentences.weights, self._indexes()[2], balance or self.balance, shares, scores
+        )
         return scores
 
     def shares(self, matches: Matches, text_offsets: Ints) -> tuple[Floats, Shares]:
@@ -100,4 +104,4 @@ class Scorer:
         count = search.match_sentences(sentence, self._indexes()[1], 1, sentences, _NO_LIST)
         listed = np.empty(2 * count, np.int64)
         search.match_sentences(sentence, self._indexes()[1], 1, sentences, listed)
-        return listed.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
+        return listed.reshape(-1, 2).tolist()

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from bcmr.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, wide
+from bcmr.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.index.search import PhraseMatches, Words
 from bcmr.jit import helper, kernel
 from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
@@ -24,8 +24,8 @@ class Shares(NamedTuple):
 
 
 @helper
-def _scaled(weight: float, factor: float, complaints: float) -> float:
-    return factor * (max(weight, 0.0) + complaints * min(weight, 0.0))
+def _scaled(weight: float, complaints: float) -> float:
+    return weight if complaints == 1 else weight + (complaints - 1) * (weight - abs(weight)) / 2
 
 
 @kernel
@@ -47,26 +47,27 @@ def add_up(
         for sentence in range(first, last):
             start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
             contrast = end - 1
-            while contrast >= start and not words.marks[contrast] & CONTRAST:
+            while contrast >= start and not words.marks[unsigned(contrast)] & CONTRAST:
                 contrast -= 1
             for word in range(start, end):
                 factor = scale * (1.0 if contrast < start else BEFORE_CONTRAST if word < contrast else AFTER_CONTRAST)
-                valence = float(valences[phrases.ids[word]])
+                valence = float(valences[unsigned(phrases.ids[unsigned(word)])])
                 prior = 0.0
                 if valence:
-                    prior = prior_weight(
-                        valence, (words.marks[word] & NEGATED) != 0, float(phrases.weights[SHAPES * word])
+                    is_negated = (words.marks[word] & NEGATED) != 0
+                    prior = _scaled(
+                        prior_weight(valence, is_negated, float(phrases.weights[SHAPES * word])), complaints
                     )
-                subtotal = 0.0
-                for shape in range(SHARE_WIDTH):
-                    share = _scaled(
-                        prior if shape == PRIOR else float(phrases.weights[SHAPES * word + shape]), factor, complaints
-                    )
-                    subtotal += share
-                    if len(shares.words):
-                        shares.words[SHARE_WIDTH * word + shape] = share
-                score += subtotal
-            share = _scaled(sentence_weights[sentence], scale, complaints)
+                subtotal = prior
+                for shape in range(SHAPES):
+                    subtotal += _scaled(float(phrases.weights[unsigned(SHAPES * word + shape)]), complaints)
+                score += factor * subtotal
+                if len(shares.words):
+                    shares.words[SHARE_WIDTH * word + PRIOR] = factor * prior
+                    for shape in range(SHAPES):
+                        weight = _scaled(float(phrases.weights[SHAPES * word + shape]), complaints)
+                        shares.words[SHARE_WIDTH * word + shape] = factor * weight
+            share = scale * _scaled(sentence_weights[sentence], complaints)
             score += share
             if len(shares.words):
                 shares.sentences[sentence] = share

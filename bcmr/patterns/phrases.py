@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Int32s, Ints, wide
+from bcmr.arrays import Bytes, Int32s, Ints, unsigned, wide
 from bcmr.hashing import GOLDEN
 from bcmr.jit import helper, kernel
 from bcmr.patterns.settings import WORD_ID_BITS
@@ -36,25 +36,20 @@ def unpack(key: Any) -> tuple[Any, Any, Any]:
 
 
 @helper
-def _slot(ids: Int32s, marks: Bytes, word: int) -> Any:
-    word_id = wide(ids[word])
-    return word_id << 1 | (wide(marks[word]) & NEGATED) if word_id else word_id
-
-
-@helper
 def write_phrase_keys(ids: Int32s, marks: Bytes, count: int, keys: Ints) -> None:
     """For each word, the key of each shape that starts there, or 0. Id 0 is a word without a slot."""
     second = third = wide(0)
     for word in range(count - 1, -1, -1):
-        first = _slot(ids, marks, word)
-        keys[SHAPES * word + WORD] = pack(first, 0, 0)
-        keys[SHAPES * word + PAIR] = pack(first, second, 0) if first and second else 0
-        keys[SHAPES * word + TRIPLE] = pack(first, second, third) if first and second and third else 0
-        keys[SHAPES * word + GAPPED] = pack(first, 0, third) if first and third else 0
-        if marks[word] & CLAUSE_START:
-            second = third = wide(0)
-        else:
-            second, third = first, second
+        word_id, mark = wide(ids[unsigned(word)]), wide(marks[unsigned(word)])
+        first = word_id << 1 | (mark & NEGATED) if word_id else word_id
+        # Masks stand in for branches, which could not be predicted.
+        has_pair, has_gap = -wide((first != 0) & (second != 0)), -wide((first != 0) & (third != 0))
+        keys[unsigned(SHAPES * word + WORD)] = pack(first, 0, 0)
+        keys[unsigned(SHAPES * word + PAIR)] = pack(first, second, 0) & has_pair
+        keys[unsigned(SHAPES * word + TRIPLE)] = pack(first, second, third) & has_pair & has_gap
+        keys[unsigned(SHAPES * word + GAPPED)] = pack(first, 0, third) & has_gap
+        continues = -wide((mark & CLAUSE_START) == 0)
+        second, third = first & continues, second & continues
 
 
 @kernel

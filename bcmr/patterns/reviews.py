@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bcmr.arrays import Bools, Floats, Ints, wide
+from bcmr.arrays import Bools, Floats, Ints, unsigned, wide
 from bcmr.hashing import GOLDEN, Numbering, chain, first_positions, mix
 from bcmr.jit import kernel
 from bcmr.patterns.weights import emphasis_of
@@ -30,7 +30,7 @@ def _describe(tokens: Tokens, out: Described, sentence_keys: Ints) -> None:
         for sentence in range(first, last):
             start, end = tokens.sentence_offsets[sentence], tokens.sentence_offsets[sentence + 1]
             key = wide(review)
-            for word in range(start, end):
+            for word in range(unsigned(start), unsigned(end)):
                 fingerprint = chain(fingerprint, tokens.hashes[word])
                 key = chain(key, tokens.hashes[word])
                 variant = chain(variant, wide(tokens.marks[word]))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Ints, wide
+from bcmr.arrays import Bytes, Ints, unsigned, wide
 from bcmr.hashing import chain, mix
 from bcmr.jit import helper
 from bcmr.text.words import STOPWORD
@@ -27,7 +27,7 @@ def signature_of(marks: Bytes, start: int, end: int) -> Any:
         return wide(0)
     signature = wide(1) << (end - start)
     for word in range(start, end):
-        signature |= wide((marks[word] & STOPWORD) != 0) << (word - start)
+        signature |= wide((marks[unsigned(word)] & STOPWORD) != 0) << (word - start)
     return wide(0) if signature == (wide(2) << (end - start)) - 1 else signature
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from bcmr.arrays import Bytes, wide
+from bcmr.arrays import Bytes, unsigned, wide
 from bcmr.jit import helper
 from bcmr.patterns.phrases import unpack
 from bcmr.text.words import INTENSIFIER, NEGATOR, PERSON, STOPWORD
@@ -18,7 +18,6 @@ BEFORE_CONTRAST = 0.5
 AFTER_CONTRAST = 1.5
 PRAISE_PRIOR = 2.25
 COMPLAINT_PRIOR = 3.5
-NEGATED_PRIOR = 2.0
 # The balance between the classes starts to apply at the first length and applies fully at the second.
 SENTENCE_WORDS, REVIEW_WORDS = 20, 80
 
@@ -40,8 +39,8 @@ def emphasis_of(marks: Bytes, start: int, end: int, review_words: int) -> int:
     """
     persons = intense = 0
     for word in range(start, end):
-        persons += int((marks[word] & PERSON) != 0)
-        intense |= int((marks[word] & INTENSIFIER) != 0)
+        persons += int((marks[unsigned(word)] & PERSON) != 0)
+        intense |= int((marks[unsigned(word)] & INTENSIFIER) != 0)
     words = float(end - start)
     dilution = math.sqrt(math.sqrt(words * words * words * review_words)) * (1 + persons)
     return max(int(EMPHASIS_UNIT * (1 + 2 * intense) / dilution + 0.5), 1)
@@ -72,7 +71,7 @@ def phrase_weight(
 @helper
 def prior_weight(valence: float, is_negated: bool, corpus_weight: float) -> float:
     """The word list's say. It fades to nothing as the corpus leans the other way."""
-    prior = valence * (-NEGATED_PRIOR if is_negated else PRAISE_PRIOR if valence > 0 else COMPLAINT_PRIOR)
+    prior = (-valence if is_negated else valence) * (PRAISE_PRIOR if valence > 0 else COMPLAINT_PRIOR)
     agreement = math.sqrt(abs(corpus_weight)) * (1 if corpus_weight * prior > 0 else -1)
     trust = 1 + agreement / 2 if is_negated else 0.5 + agreement
     return prior * min(max(trust, 0.0), 1.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bcmr.arrays import Array, Bools, Floats, Ints, owners_of
 from bcmr.model.counting import CountingModel
-from bcmr.model.evidence import phrase_text, sentence_text
+from bcmr.model.evidence import sentence_text, slot_text
 from bcmr.model.explanation import PHRASE, SENTENCE
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import COUNT_WIDTH, pack, unpack
@@ -109,8 +109,9 @@ class _Phrases(_Family):
     def describe(self, chosen: Ints) -> list[tuple[str, float]]:
         def text(slots: list[int]) -> str:
             used = slots[: 3 if slots[2] else 2 if slots[1] else 1]
-            return phrase_text(
-                (self._speller.word(self._hashes[(slot >> 1) - 1]), bool(slot & 1)) if slot else None for slot in used
+            return " ".join(
+                slot_text(self._speller.word(self._hashes[(slot >> 1) - 1]), slot & 1) if slot else WILDCARD
+                for slot in used
             )
 
         rows = self.rows[chosen]

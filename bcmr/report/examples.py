@@ -34,7 +34,7 @@ class _Candidates(NamedTuple):
 def _match_starts(pattern: Pattern, tokens: Tokens) -> Ints:
     width = len(pattern.slots)
     if pattern.is_sentence:
-        starts = tokens.sentence_offsets[:-1][np.diff(tokens.sentence_offsets) == width]
+        starts: Ints = tokens.sentence_offsets[:-1][np.diff(tokens.sentence_offsets) == width]
     else:
         step, first = next((step, slot) for step, slot in enumerate(pattern.slots) if slot.hash)
         starts = np.flatnonzero(tokens.hashes == first.hash) - step
@@ -126,6 +126,6 @@ def find_examples(
     order, is_copy = find_copies(with_class(found.fingerprints, classes), found.variants)
     classes[order[is_copy & (found.words[order] >= DUPLICATE_WORDS)]] = -1
     examples = [example for position, example in sorted(shown.items()) if classes[position] >= 0]
-    totals = {name: int(found.occurrences[classes == side].sum()) for name, side in sides.items()}
+    totals = {str(name): int(found.occurrences[classes == side].sum()) for name, side in sides.items()}
     in_model = {POSITIVE: stored[0], NEGATIVE: stored[1]} if stored else None
     return {"pattern": str(pattern), **totals, "model": in_model, "examples": examples[:most]}

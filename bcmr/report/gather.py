@@ -149,7 +149,8 @@ def gather(
         progress.advance(batch.texts.size)
     if unreadable:
         progress.warn(
-            f"Left out {len(unreadable):,} unreadable row(s): {'; '.join(map(source.table.place, unreadable[:PLACES_SHOWN]))}"
+            f"Left out {len(unreadable):,} unreadable row(s): "
+            f"{'; '.join(map(source.table.place, unreadable[:PLACES_SHOWN]))}"
         )
     if not any(facts.words.any() for facts in all_facts):
         raise BcmrError(f"There are no reviews to report on: {source.table.path} has no rows with text.")

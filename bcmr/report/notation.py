@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from bcmr.errors import BcmrError
+from bcmr.model.evidence import slot_text
 from bcmr.patterns.sentences import MAX_WORDS
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
@@ -22,7 +23,7 @@ class Pattern(NamedTuple):
     is_sentence: bool
 
     def __str__(self) -> str:
-        text = " ".join("~" * slot.is_negated + slot.word for slot in self.slots)
+        text = " ".join(slot_text(slot.word, slot.is_negated) for slot in self.slots)
         return f"[{text}]" if self.is_sentence else text
 
     def with_implied_negation(self) -> "Pattern":

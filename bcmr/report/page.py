@@ -16,7 +16,7 @@ from bcmr.corpus.table import number_column, string_column
 from bcmr.corpus.writer import encode_table
 from bcmr.model.base import DEMO_NOTE
 from bcmr.report.findings import Breakdown, Findings
-from bcmr.report.quotes import Quote
+from bcmr.report.quotes import Piece, Quote
 
 SEARCHABLE_SENTENCES = 12_000
 _SEARCH_BYTES = 4_000_000
@@ -50,18 +50,16 @@ def subject_table(findings: Findings) -> Any:
     return pa.concat_tables(tables)
 
 
+def _piece_html(piece: Piece) -> str:
+    attributes = f'class="{"pro" if piece.weight > 0 else "con"}" tabindex="0" data-p="{piece.phrases}"'
+    return f"<mark {attributes}>{escape(piece.text)}</mark>" if piece.phrases else escape(piece.text)
+
+
 def _quote_html(findings: Findings, quote: Quote) -> Markup:
     """Outside the template, since thousands are made. Everything from the file is escaped here."""
     row, rating = findings.sources[quote.review]
-    text = "".join(
-        f'<mark class="{"pro" if piece.weight > 0 else "con"}" tabindex="0" data-p="{piece.phrases}">{escape(piece.text)}</mark>'
-        if piece.phrases
-        else escape(piece.text)
-        for piece in quote.pieces
-    )
-    return Markup(
-        f'<li class="{quote.label}"><q>{text}</q> <small>row {row}{", rated " + escape(rating) if rating else ""}</small></li>'
-    )
+    text, rated = "".join(map(_piece_html, quote.pieces)), f", rated {escape(rating)}" if rating else ""
+    return Markup(f'<li class="{quote.label}"><q>{text}</q> <small>row {row}{rated}</small></li>')
 
 
 def _searchable(findings: Findings) -> tuple[list[Markup], bool]:

@@ -74,7 +74,8 @@ def _dates_of(column: str, values: list[str], date_format: str | None) -> list[D
         gap, year = re.findall(r"\D", example)[0], "%Y" if re.search(r"\d{4}", example) else "%y"
         day, month = gap.join(["%d", "%m", year]), gap.join(["%m", "%d", year])
         raise BcmrError(
-            f"The dates in {column!r}, such as {example!r}, could be day first or month first. Say which: --date-format '{day}' or '{month}'."
+            f"The dates in {column!r}, such as {example!r}, could be day first or month first. Say which: "
+            f"--date-format '{day}' or '{month}'."
         )
     return fitting[0]
 
@@ -89,16 +90,13 @@ def to_periods(
     if not any(dates) or rows[unreadable].sum() > _UNREADABLE_SHARE * len(codes):
         example = values[unreadable[0]] if unreadable else ""
         raise BcmrError(
-            f"Cannot read the dates in {column!r}, such as {example[:40]!r}. Give their form with --date-format, such as '%d/%m/%Y'."
+            f"Cannot read the dates in {column!r}, such as {example[:40]!r}. "
+            "Give their form with --date-format, such as '%d/%m/%Y'."
         )
     known = {date for date, count in zip(dates, rows, strict=True) if date and count}
     if period is None:
-        fitting = (name for name, of in PERIODS.items() if len(set(map(of, known))) <= _PLEASANT_PERIODS)
-        period = (
-            "month"
-            if all(date.day == 1 for date in known) and len(known) <= _PLEASANT_PERIODS
-            else next(fitting, "year")
-        )
+        days = list(map(Date.fromordinal, range(min(known).toordinal(), max(known).toordinal() + 1)[:3000]))
+        period = next((name for name, of in PERIODS.items() if len(set(map(of, days))) <= _PLEASANT_PERIODS), "year")
     names = sorted(set(map(PERIODS[period], known)))
     if len(names) > MAX_PERIODS:
         raise BcmrError(f"That is {len(names):,} {period}s, and the limit is {MAX_PERIODS}. Choose a longer --period.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from bcmr.arrays import Ints, owners_of
 from bcmr.model.counting import NEUTRAL_CODE, CountingModel
-from bcmr.model.evidence import PhraseSpeller, find_strongest, phrase_weights
+from bcmr.model.evidence import find_strongest, phrase_weights, spell_phrases
 from bcmr.patterns.phrases import SHAPE_WIDTHS, SHAPES
 from bcmr.report.gather import match_held_out
 from bcmr.report.subjects import Grammar, Subjects
@@ -47,16 +47,17 @@ class Sentences:
         self._weights, self._keys = phrase_weights(shares), matches.phrases.keys
         self._strongest = np.empty((len(self.scores), _PHRASES), np.int64)
         find_strongest(self._weights, self._keys, SHAPES * tokens.sentence_offsets, self._strongest.ravel())
-        self._speller = PhraseSpeller(model.generation, tokens, matches)
-        self._numbers: dict[int, int] = {}
-        self.patterns: list[tuple[str, int, int]] = []
+        self._model, self._matches = model, matches
+        self._numbers: dict[int, tuple[int, int]] = {}  # by key: the pattern's number, and a position where it occurs
 
     def _pattern_number(self, position: int) -> int:
-        number = self._numbers.setdefault(int(self._keys[position]), len(self._numbers))
-        if number == len(self.patterns):
-            text, positive, negative = self._speller.spell(*divmod(position, SHAPES))
-            self.patterns.append((text[:100], positive, negative))
-        return number
+        return self._numbers.setdefault(int(self._keys[position]), (len(self._numbers), position))[0]
+
+    def patterns(self) -> list[tuple[str, int, int]]:
+        """Those in the quotes made so far, by number, with their counts."""
+        positions = np.array([position for _, position in self._numbers.values()], np.int64)
+        spelled = spell_phrases(self._model.generation, self._tokens, self._matches, positions)
+        return [(text[:100], positive, negative) for text, positive, negative in spelled]
 
     def quote(self, sentence: int) -> Quote:
         done, end = int(self._starts[sentence]), int(self._ends[sentence])

@@ -11,7 +11,7 @@ import numpy as np
 from bcmr import storage
 from bcmr.arrays import Array, Bytes, Int32s, Ints, offsets_of, take_rows, wide
 from bcmr.errors import BcmrError
-from bcmr.hashing import Numbering, first_positions, hash_word
+from bcmr.hashing import Numbering, first_positions, hash_words
 from bcmr.jit import kernel
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel
 from bcmr.text.lines import decode
@@ -21,15 +21,15 @@ from bcmr.text.words import CLAUSE_START, CONJUNCTIONS, INTENSIFIERS, NEGATORS, 
 
 MAX_TOPICS = 200
 _CONTENT, _GRAMMAR, _DETERMINER, _COPULA, _NOT_A_SUBJECT = range(5)
-_OTHER_GRAMMAR = """up down out off over under again also just only even still ever all any both each few more most other some
-    same own after before until since around near next across outside inside behind between like per away back why
-    now always already almost well much many must got get gets came come comes went go goes said told seemed seems
-    looked looks felt took takes made makes left kept did""".split()
-_VAGUE = """time times day days night nights week weeks weekend month months year years hour hours minute minutes morning
-    evening afternoon thing things way lot lots bit one ones two three couple people place places rest end fact part
-    point reason side kind sort type number first second last half something anything everything everyone someone
-    anyone stay visit trip experience review reviews star stars wife husband friend friends family little whole
-    top middle future past moment idea case""".split()
+_OTHER_GRAMMAR = """up down out off over under again also just only even still ever all any both each few more most
+    other some same own after before until since around near next across outside inside behind between like per away
+    back why now always already almost well much many must got get gets came come comes went go goes said told seemed
+    seems looked looks felt took takes made makes left kept did""".split()
+_VAGUE = """time times day days night nights week weeks weekend month months year years hour hours minute minutes
+    morning evening afternoon thing things way lot lots bit one ones two three couple people place places rest end
+    fact part point reason side kind sort type number first second last half something anything everything everyone
+    someone anyone stay visit trip experience review reviews star stars wife husband friend friends family little
+    whole top middle future past moment idea case""".split()
 _OPINION_VALENCE = 1.0
 _NOUN_SHARE = 0.15
 _LONGEST_NOUN_PHRASE = 3
@@ -49,13 +49,14 @@ def read_topics(path: str | None) -> Topics:
         groups = [[name, *([words] if isinstance(words, str) else words)] for name, words in json.loads(text).items()]
     if len(groups) > MAX_TOPICS:
         raise BcmrError(
-            f"{path} has {len(groups):,} topics, and the limit is {MAX_TOPICS}. Write a line for each: 'queue: line, wait'."
+            f"{path} has {len(groups):,} topics, and the limit is {MAX_TOPICS}. Write a line for each: 'queue: "
+            "line, wait'."
         )
     topics = Topics({}, [])
     for group in filter(None, groups):
         for synonym in group:
             hashes = tokenise(from_strings([synonym])).hashes
-            key = int(hashes[0]) if len(hashes) == 1 else hash_word(str(hashes.tolist()))
+            key = int(hashes[0]) if len(hashes) == 1 else int(hash_words([str(hashes.tolist())])[0])
             if len(hashes) and topics.names.setdefault(key, group[0]) != group[0]:
                 raise BcmrError(
                     f"{path}: {synonym!r} is in two topics, {topics.names[key]!r} and {group[0]!r}. Keep it in one."
@@ -78,7 +79,7 @@ class Grammar:
             (_DETERMINER, "the a an our my their its your his no".split()),
             (_COPULA, "is was are were isn't wasn't aren't weren't".split()),
         ):
-            kinds |= dict.fromkeys(map(hash_word, words), kind)
+            kinds |= dict.fromkeys(hash_words(words).tolist(), kind)
         kinds |= dict.fromkeys(topics.names, _CONTENT)
         self._hashes, self._kinds = np.array(sorted(kinds.items())).T.copy()
 

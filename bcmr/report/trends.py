@@ -1,5 +1,6 @@
 """Shares of reviews that complain, by group and by period, with intervals and cautious verdicts."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +27,7 @@ def shares_by(slices: Ints, count: int, mentioned: Array) -> Shares:
     """Rows of slice -1 are left out. The interval is Wilson's."""
     order = np.argsort(slices, kind="stable")
     edges = np.searchsorted(slices[order], np.arange(count + 1))
-    sums = np.array(
-        [np.count_nonzero(mentioned[order[start:end]], axis=0) for start, end in zip(edges, edges[1:], strict=False)]
-    )
+    sums = np.array([np.count_nonzero(mentioned[order[start:end]], axis=0) for start, end in pairwise(edges)])
     reviews = np.diff(edges)[:, None]
     size = np.maximum(reviews, 1)
     share = sums[..., 0] / size

@@ -1,6 +1,7 @@
 """Many texts as one UTF-8 buffer, which is how kernels take them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Texts(NamedTuple):
         weights = self.offsets + np.arange(len(self.offsets))
         starts = np.unique(np.searchsorted(weights[:-1], np.arange(weights[0], weights[-1], size)))
         edges = [*starts[starts < self.size].tolist(), self.size]
-        return list(zip(edges, edges[1:], strict=False))
+        return list(pairwise(edges))
 
 
 def encode(text: object) -> bytes:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr import jit
-from bcmr.arrays import Bytes, Ints, owners_of, wide
+from bcmr.arrays import Bytes, Ints, owners_of, unsigned, wide
 from bcmr.errors import BcmrError
-from bcmr.hashing import FNV_OFFSET, FNV_PRIME, hash_bytes, mix
+from bcmr.hashing import GOLDEN, chain, hash_bytes, mix
 from bcmr.jit import helper, kernel
+from bcmr.machine import load_eight, store_eight
 from bcmr.text import characters as kinds
 from bcmr.text import words as traits
 from bcmr.text.characters import ALPHABET, Alphabet, read_character
@@ -25,6 +26,7 @@ _SAW_SPACE = 1 << kinds.SPACE
 _SAW_PERIOD = 1 << kinds.PERIOD
 _SAW_END = 1 << kinds.SENTENCE_END | 1 << kinds.LINE_END
 _SAW_PAUSE = 1 << kinds.PAUSE
+_EACH_BYTE = 0x01010101010101
 _INITIAL = 1 << 20
 _PRONOUN_I = 1 << 21
 
@@ -42,21 +44,35 @@ class Tokens(NamedTuple):
     def word(self, number: int) -> str:
         return spell(self.spelling[self.spelling_offsets[number] : self.spelling_offsets[number + 1]])
 
+    def words(self, numbers: Ints) -> list[str]:
+        data = self.spelling.data
+        spans = zip(self.spelling_offsets[numbers].tolist(), self.spelling_offsets[numbers + 1].tolist(), strict=True)
+        return [spell(data[start:end]) for start, end in spans]
+
     @property
     def text_word_offsets(self) -> Ints:
         return self.sentence_offsets[self.text_offsets]
 
 
-def spell(folded: Bytes) -> str:
+def spell(folded: Bytes | memoryview) -> str:
     return unicodedata.normalize("NFC", folded.tobytes().decode())
 
 
 @helper
 def _traits_of(key: int, table: Ints) -> int:
     slot = key & (traits.SPECIAL_SLOTS - 1)
-    while table[2 * slot] != key and table[2 * slot] != 0:
+    while (table[unsigned(2 * slot)] != key) & (table[unsigned(2 * slot)] != 0):
         slot = (slot + 1) & (traits.SPECIAL_SLOTS - 1)
-    return wide(table[2 * slot + 1])  # type: ignore[no-any-return]
+    return wide(table[unsigned(2 * slot + 1)])  # type: ignore[no-any-return]
+
+
+@helper
+def _count_letters(chunk: int) -> int:
+    """How many of the first seven bytes, from the start, are ASCII letters. All are tested at once."""
+    low = (chunk | 32 * _EACH_BYTE) & 127 * _EACH_BYTE
+    others = (~(low + (128 - 97) * _EACH_BYTE) | (low + (128 - 123) * _EACH_BYTE) | chunk) & 128 * _EACH_BYTE
+    before_first = (others - 1) & ~others
+    return ((before_first >> 7) & _EACH_BYTE) * _EACH_BYTE >> 48 & 15
 
 
 @helper
@@ -126,21 +142,24 @@ def _read_word(
 def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out: Tokens, text: int) -> int:
     """Append one text to `out`. Gives 0, or a code point that the alphabet must learn first."""
     sentence = out.text_offsets[text]
-    word = out.sentence_offsets[sentence]
+    word = first_word = out.sentence_offsets[sentence]
     spelled = out.spelling_offsets[word]
     gap = periods = before = reach = 0
     while position < end:
         start = position
         first_byte = spelled
-        byte = wide(data[position])
-        state = FNV_OFFSET
+        byte = wide(data[unsigned(position)])
+        state = GOLDEN
         # Nearly every word is plain letters up to a space, a comma or a full stop.
-        while 97 <= byte | 32 <= 122:
-            state = (state ^ (byte | 32)) * FNV_PRIME
-            out.spelling[spelled] = byte | 32
-            spelled += 1
-            position += 1
-            byte = wide(data[position]) if position < end else 32
+        while 97 <= byte | 32 <= 122 and position + 8 <= len(data):
+            chunk = load_eight(data, position)
+            length = min(_count_letters(chunk), end - position)
+            chunk = (chunk | 32 * _EACH_BYTE) & ((wide(1) << 8 * length) - 1)
+            state = chain(state, chunk)
+            store_eight(out.spelling, spelled, chunk)
+            spelled += length
+            position += length
+            byte = wide(data[unsigned(position)]) if position < end else 32
         key = mix(state)
         if position == start or not (byte == 32 or byte == 46 or byte == 44):
             if position == start:
@@ -167,34 +186,36 @@ def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out
         if spelled == first_byte + 1 and out.spelling[first_byte] >= 97:
             current |= _PRONOUN_I if out.spelling[first_byte] == 105 else _INITIAL
         if current & (traits.URL_START | traits.DOMAIN) and position < end:
-            starts_url = current & traits.URL_START and (data[position] == 58 or data[position] == 46)
-            if starts_url or (gap == _SAW_PERIOD and data[position] == 47):
+            starts_url = current & traits.URL_START and (
+                data[unsigned(position)] == 58 or data[unsigned(position)] == 46
+            )
+            if starts_url or (gap == _SAW_PERIOD and data[unsigned(position)] == 47):
                 position = _skip_url(data, position, end)
 
         if gap & ~_SAW_SPACE:
-            if word > out.sentence_offsets[sentence] and _ends_sentence(gap, periods, before, current):
+            if word > first_word and _ends_sentence(gap, periods, before, current):
                 sentence += 1
-                out.sentence_offsets[sentence] = word
+                out.sentence_offsets[sentence] = first_word = word
             elif gap & _SAW_PAUSE:
                 current |= traits.CLAUSE_START
-        if word == out.sentence_offsets[sentence]:
+        if word == first_word:
             current |= traits.CLAUSE_START
         if current & (traits.CLAUSE_START | traits.CONJUNCTION):
             reach = 0
-        out.hashes[word] = key
-        out.marks[word] = (current & 255) | (reach > 0)
-        out.starts[word] = start
-        out.ends[word] = position
+        out.hashes[unsigned(word)] = key
+        out.marks[unsigned(word)] = (current & 255) | (reach > 0)
+        out.starts[unsigned(word)] = start
+        out.ends[unsigned(word)] = position
         word += 1
-        out.spelling_offsets[word] = spelled
+        out.spelling_offsets[unsigned(word)] = spelled
         reach = traits.NEGATION_REACH if current & traits.NEGATOR else reach - 1
         before = current
         periods = 0
-        gap = _SAW_SPACE if position < end and data[position] == 32 else 0
+        gap = _SAW_SPACE if position < end and data[unsigned(position)] == 32 else 0
         position += gap != 0
-    if word > out.sentence_offsets[sentence]:
+    if word > first_word:
         sentence += 1
-        out.sentence_offsets[sentence] = word
+        out.sentence_offsets[sentence] = first_word = word
     out.text_offsets[text + 1] = sentence
     return 0
 
@@ -262,7 +283,7 @@ def tokenise_in_runs(texts: Texts) -> Iterator[tuple[int, Tokens]]:
 
 
 _OPENERS = np.isin(np.arange(256), list(b"\"'([$#"))
-_CLOSERS = np.isin(np.arange(256), list(b".!?\"')]%"))
+_CLOSERS = np.isin(np.arange(256), list(b".!?\"')]>%"))
 
 
 def sentence_spans(texts: Texts, first_text: int, tokens: Tokens) -> tuple[Ints, Ints]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bcmr.arrays import Ints
-from bcmr.hashing import hash_word
+from bcmr.hashing import hash_words
 
 # Marks of a word in its sentence.
 NEGATED = 1
@@ -60,7 +60,7 @@ def special_words() -> Ints:
     """Open addressing: a word's hash, then its traits."""
     table = np.zeros((SPECIAL_SLOTS, 2), np.int64)
     for trait, words in _TRAITS.items():
-        for key in map(hash_word, words):
+        for key in hash_words(words).tolist():
             slot = key % SPECIAL_SLOTS
             while table[slot, 0] not in (0, key):
                 slot = (slot + 1) % SPECIAL_SLOTS
