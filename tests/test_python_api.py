@@ -78,6 +78,13 @@ def test_the_corpus_overrules_the_word_list(train, model):
     assert explained.label == "positive" and "word list" not in [item.kind for item in explained.evidence]
 
 
+def test_the_word_list_is_dropped_where_the_classes_are_not_sentiment(train):
+    words = "good great happy love best nice win gain bad poor sad hate worst loss fail weak".split()
+    words += "fine fun kind joy hope safe smart rich fear pain war risk ugly evil lazy rude".split()
+    model = train([(word, position % 2) for position, word in enumerate(words) for _ in range(9)])
+    assert not model.info()["uses_word_list"] and model.explain("Horrific.").evidence == []
+
+
 def test_what_follows_but_counts_most(model):
     assert model.predict(
         ["The bed was awful but the pool was superb", "The pool was superb but the bed was awful"]

@@ -69,6 +69,7 @@ LAYOUTS = {
         {"text": text, "stars": str(stars) if row % 2 else stars} for row, (text, stars) in enumerate(ROWS)
     ),
     "windows.jsonl": "\ufeff" + lines(RECORDS, "\r\n\r\n"),
+    "commas.jsonl": lines(RECORDS, ",\n"),
     "utf-16.jsonl": lines(RECORDS, "\r\n").encode("utf-16"),
     "1252.jsonl": lines(RECORDS).encode("cp1252"),
     "array.json": json.dumps([{"Content": text, "Overall": f"{stars}.0"} for text, stars in ROWS], indent=2),

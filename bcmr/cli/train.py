@@ -31,6 +31,8 @@ def _info_lines(info: dict[str, Any], folder: str) -> list[str]:
                 "scores from {:+.2f} to {:+.2f}".format(*info["neutral_band"]) + " (calibrated)" * info["calibrated"],
             ),
         ]
+        if not info["uses_word_list"]:
+            rows.append(("word list", "not used, since the classes do not follow sentiment"))
         if info["dropped_words"]:
             rows.append(("dropped", f"{info['dropped_words']:,} words that did not fit the vocabulary"))
         if thinned := info["thinned_groups"]:

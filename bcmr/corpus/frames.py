@@ -18,8 +18,11 @@ from bcmr.text.texts import from_strings, to_arrow
 _GROUP_ROWS = 10_000
 
 
-def as_files(corpus: Any, options: ReadOptions, folder: str) -> tuple[list[storage.Location], ReadOptions]:
-    """The files that hold the corpus, written into `folder` if need be, and how to read them."""
+def as_files(corpus: Any, options: ReadOptions, folder: str, client: Any) -> tuple[list[storage.Location], ReadOptions]:
+    """The files that hold the corpus, written into `folder` if need be, and how to read them.
+
+    A Dask frame is written by the workers of `client`, if there is one.
+    """
     if isinstance(corpus, str | os.PathLike):
         return [corpus], options
     if isinstance(corpus, list | tuple) and corpus and all(isinstance(item, str | os.PathLike) for item in corpus):
@@ -28,7 +31,9 @@ def as_files(corpus: Any, options: ReadOptions, folder: str) -> tuple[list[stora
     storage.make_folder(folder)
     if library.startswith("dask"):
         chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
-        corpus.iloc[:, list(chosen)].astype("string").to_parquet(folder, write_index=False)
+        corpus.iloc[:, list(chosen)].astype("string").to_parquet(
+            folder, write_index=False, compute_kwargs={"scheduler": client}
+        )
         return [folder], _reading(list(chosen.values()), options)
     if library == "pandas" and hasattr(corpus, "columns"):
         chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)

@@ -37,6 +37,11 @@ def parse_record(line: bytes | str) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
+def _trimmed(line: bytes) -> bytes:
+    """Lines cut out of a JSON array keep their commas."""
+    return line.strip().removesuffix(b",")
+
+
 def _parse_records(lines: list[bytes]) -> list[dict[str, Any] | None]:
     with contextlib.suppress(ValueError, RecursionError):
         records = json.loads(b"[" + b",".join(lines) + b"]")  # one call is three times as fast
@@ -61,10 +66,16 @@ class JsonLines(Table):
         self._kinds: dict[str, set[type]] = {}
         self._completed = False
         self._learn(self._first_records())
+        if not self.names:
+            start = stream.head()[:60].decode(errors="replace")
+            raise BcmrError(
+                f"There are no reviews in {self.path}: it is neither a JSON array nor a JSON object a line. "
+                f"It starts {start!r}."
+            )
 
     def _first_records(self) -> list[dict[str, Any]]:
         blocks = (self.stream.utf8(block) for _, block in self.blocks())
-        lines = (line for block in blocks for line in io.BytesIO(block) if line.strip())
+        lines = (_trimmed(line) for block in blocks for line in io.BytesIO(block) if line.strip())
         return [record for record in map(parse_record, itertools.islice(lines, SAMPLE_ROWS)) if record]
 
     def _learn(self, records: list[dict[str, Any]]) -> None:
@@ -76,7 +87,7 @@ class JsonLines(Table):
     def complete(self) -> None:
         """A field may first appear on the last line, so this reads the whole file."""
         for _, block in self.blocks():
-            lines = [line for line in self.stream.utf8(block).split(b"\n") if line.strip()]
+            lines = [_trimmed(line) for line in self.stream.utf8(block).split(b"\n") if line.strip()]
             self._learn([record for record in _parse_records(lines) if record])
         self._completed = True
 
@@ -101,7 +112,7 @@ class JsonLines(Table):
                 columns = self._parse_regular(block, names)
                 if columns and len(columns[0]) == span:
                     return Rows(columns, np.arange(1, span + 1), span, lines=to_arrow(Texts(data, offsets)))
-        numbered = {number: line for number, line in enumerate(block.split(b"\n"), 1) if line.strip()}
+        numbered = {number: _trimmed(line) for number, line in enumerate(block.split(b"\n"), 1) if line.strip()}
         records = _parse_records(list(numbered.values()))
         problems = {position: NOT_JSON for position, record in enumerate(records) if record is None}
         columns = [self._column(name, [record.get(name) if record else None for record in records]) for name in names]
@@ -181,7 +192,7 @@ def open_json(stream: Stream, head: str) -> Table:
     if head.startswith("["):
         return JsonDocument(stream, "item")
     first, _, rest = head.partition("\n")
-    if rest.strip() and parse_record(first) is not None:
+    if rest.strip() and parse_record(first.rstrip(", \r")) is not None:
         return JsonLines(stream)
     arrays: dict[str, bool] = {}  # arrays of records in the first object: whether each has a review field
     is_record = False

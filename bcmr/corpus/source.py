@@ -119,8 +119,6 @@ def open_sources(
 ) -> list[Source]:
     sources = []
     for table in find_tables(locations, options, progress):
-        if not table.names:
-            raise BcmrError(f"There are no reviews to read in {table.path}: it has no JSON records.")
         sample = table.sample()
         texts = columns.text_columns(table.path, table.names, sample, options)
         candidates = columns.rating_candidates(table.names, sample, texts, table.has_header)

@@ -37,7 +37,7 @@ class Layout(NamedTuple):
 def phrase_vocabulary(frequent: Shard) -> Ints:
     """Sorted hashes of the words that have a slot. A word's id is its position here, from 1."""
     hashes = np.sort(np.append(shards.frame_of(frequent)["hashes"], word_valences()[0]))
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    return hashes.compress(np.append(True, hashes[1:] != hashes[:-1]))
 
 
 def word_ids(vocabulary: Ints, hashes: Ints) -> Int32s:

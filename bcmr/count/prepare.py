@@ -98,7 +98,7 @@ def prepare(
         frames = f"{workspace.root}/frames"
         try:
             storage.remove(frames)
-            paths, options = as_files(corpus, options, frames)
+            paths, options = as_files(corpus, options, frames, runner.client)
             sources = open_sources(paths, options, progress)
             runner.check_access([source.table.files[0] for source in sources], workspace.root)
             scanned = scan(sources, options, workspace, runner)

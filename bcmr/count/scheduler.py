@@ -46,6 +46,7 @@ class Runner:
     """Threads: every hot loop releases the GIL, and processes would each cost a second and 200 MB."""
 
     shares_memory = True
+    client: Any = None
 
     def __init__(self, budget: Budget, progress: Progress) -> None:
         self.budget, self.progress = budget, progress
@@ -67,12 +68,16 @@ class Runner:
         return self._compute(bag.map(_Task.run), counted)
 
     def _compute(self, bag: Any, counted: bool) -> list[Any]:
+        import dask.threaded  # by name, Dask would import distributed too
+
         def finished(*_: Any) -> None:
             self.progress.advance(counted)
 
         with ThreadPoolExecutor(self.budget.workers, initializer=setattr, initargs=(_running, "runner", self)) as pool:
             try:
-                return list(bag.compute(scheduler="threads", pool=pool, callbacks=[(None, None, None, finished, None)]))
+                return list(
+                    bag.compute(scheduler=dask.threaded.get, pool=pool, callbacks=[(None, None, None, finished, None)])
+                )
             except BaseException:
                 self.stopped = True
                 raise
@@ -88,7 +93,7 @@ class ClusterRunner(Runner):
             raise BcmrError(f"The cluster at {client.scheduler.address} has no workers. Start some.") from error
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         super().__init__(cluster_budget([(worker["nthreads"], worker["memory_limit"]) for worker in workers]), progress)
-        self._client = client
+        self.client = client
 
     def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
         probe, version = f"{shard_folder}/probe-{secrets.token_hex(8)}", code_version()
@@ -116,7 +121,7 @@ class ClusterRunner(Runner):
         try:
             with storage.write_atomically(f"{probe}/client") as file:
                 file.write(b"bcmr")
-            problems = [f"Worker {worker} {found}." for worker, found in self._client.run(problem).items() if found]
+            problems = [f"Worker {worker} {found}." for worker, found in self.client.run(problem).items() if found]
         finally:
             storage.remove(probe)
         if problems:
@@ -125,16 +130,16 @@ class ClusterRunner(Runner):
     def _compute(self, bag: Any, counted: bool) -> list[Any]:
         from distributed import KilledWorker, as_completed
 
-        futures = self._client.compute(bag.to_delayed())
+        futures = self.client.compute(bag.to_delayed())
         try:
-            for future in as_completed(futures, loop=self._client.loop):
+            for future in as_completed(futures, loop=self.client.loop):
                 future.result()
                 self.progress.advance(counted)
-            return [result for [result] in self._client.gather(futures)]
+            return [result for [result] in self.client.gather(futures)]
         except (KilledWorker, CancelledError) as error:
             raise BcmrError(f"The cluster failed ({error}). Finished work is kept: run again.") from error
         finally:
-            self._client.cancel(futures)
+            self.client.cancel(futures)
 
 
 @contextlib.contextmanager

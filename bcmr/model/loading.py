@@ -33,6 +33,10 @@ def load(location: storage.Location) -> Model:
         calibration = read_sealed(f"{generation.folder}/{CALIBRATION}")
     except FileNotFoundError:
         return _model_of(generation)
+    except BcmrError as error:
+        raise BcmrError(
+            f"Cannot read {generation.folder}/{CALIBRATION}. Delete it, and run `bcmr calibrate` again."
+        ) from error
     # A band fitted to other counts does not apply.
     applies = calibration["digest"] == generation.manifest["info"]["digest"]
     return _model_of(generation, band=tuple(calibration["band"])) if applies else _model_of(generation)

@@ -22,7 +22,7 @@ from bcmr.report.quotes import Quote, Sentences
 from bcmr.report.subjects import Grammar, choose_subjects, read_topics
 from bcmr.report.trends import Shares, Trend, against_the_rest, shares_by, trend_of
 
-SUBJECTS_SHOWN = 20
+SUBJECTS_SHOWN = 30
 GROUPS_SHOWN = 50
 CONTRADICTIONS_SHOWN = 10
 WHOLE_REVIEW = "(whole review)"

@@ -29,7 +29,8 @@ _VAGUE = """time times day days night nights week weeks weekend month months yea
     morning evening afternoon thing things way lot lots bit one ones two three couple people place places rest end
     fact part point reason side kind sort type number first second last half something anything everything everyone
     someone anyone stay visit trip experience review reviews star stars wife husband friend friends family little
-    whole top middle future past moment idea case""".split()
+    whole top middle future past moment idea case
+    hotel hotels guest guests area areas product item""".split()
 _OPINION_VALENCE = 1.0
 _NOUN_SHARE = 0.15
 _LONGEST_NOUN_PHRASE = 3
