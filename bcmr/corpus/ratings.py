@@ -14,7 +14,8 @@ MAX_DISTINCT_RATINGS = 10_000
 MAX_CLASSES = 200
 _STRAY_SHARE = 0.02
 _NUMBER = re.compile(
-    r"(?:rated\s*)?([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d\d?)?)\s*(?:(?:/|out of|of)\s*(\d+)(?:[.,]0)?)?[\s_-]*(?:stars?|★|⭐|\*)?"
+    r"(?:rated\s*)?([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d\d?)?)"
+    r"\s*(?:(?:/|out of|of)\s*(\d+)(?:[.,]0)?)?[\s_-]*(?:stars?|★|⭐|\*)?"
 )
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?)\s*(?:-|–|\.\.|:)\s*(-?\d+(?:\.\d+)?)")
 _WORDS = {
