@@ -28,7 +28,7 @@ def save_plot(curve: dict[str, Any], path: str) -> None:
     accuracy, coverage, patterns = figure.subplots(1, 3)
     for axes, measure, title in (
         (accuracy, "accuracy", "Accuracy"),
-        (coverage, "coverage", "Test rows with any evidence"),
+        (coverage, "coverage", "Coverage"),
     ):
         for vote, style in _STYLES.items():
             axes.plot(sizes, [point[vote][measure] for point in points], label=f"{vote} vote", **style)

@@ -35,7 +35,7 @@ _DIGESTED = [
 # Mild remarks read as neutral more often in good reviews than in bad ones.
 _NEGATIVE_QUANTILE, _POSITIVE_QUANTILE = 0.2, 0.3
 # In a corpus with no neutral sentences the quantile would land among plain opinions.
-_WIDEST_BAND = 2.0
+_WIDEST_BAND = 1.75
 _BALANCE_REVIEWS = 100
 _BALANCES = 2 ** np.linspace(-1, 1.5, 41)
 _LISTED_WORDS_TO_JUDGE, _LISTED_AGREEMENT = 30, 0.68
