@@ -6,7 +6,6 @@ compile time and the cost of calling a helper.
 """
 
 import functools
-import hashlib
 import os
 import tempfile
 import threading
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
+import xxhash
 
 from bcmr import machine
 
@@ -119,9 +119,9 @@ def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
 @functools.cache
 def kernel_cache() -> Path:
     """Numba misses a change to a helper in another file, so the folder is named for all of them."""
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_64()
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         code = source.read_bytes()
         if b"bcmr.jit" in code or source.name in _KERNEL_CONSTANTS:
             digest.update(code)
-    return cache_folder() / "kernels" / digest.hexdigest()[:16]
+    return cache_folder() / "kernels" / digest.hexdigest()

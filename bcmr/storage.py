@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -59,7 +58,7 @@ def write_atomically(path: str, *, durable: bool = False) -> Iterator[IO[bytes]]
         upload.commit()
         return
     folder, name = os.path.split(path)
-    partial = os.path.join(folder, f".{name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
     try:
         with open(partial, "wb") as file:
             with contextlib.suppress(FileNotFoundError):

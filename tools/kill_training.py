@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -63,6 +64,7 @@ if __name__ == "__main__":
     parser.add_argument("corpus", nargs="?", type=Path, help="default: 300,000 made-up reviews")
     parser.add_argument("--kills", type=int, default=50)
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "Only .* too few")
     with tempfile.TemporaryDirectory() as scratch:
         corpus = arguments.corpus or write_rows(Path(scratch, "reviews.jsonl"), made_up_rows(300_000))
         interrupted = kill_and_resume(corpus, Path(scratch), arguments.kills)

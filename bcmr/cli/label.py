@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -36,7 +36,7 @@ def _number(value: float) -> str:
     return f"{value:+,}" if isinstance(value, int) else f"{value:+.2f}"
 
 
-def explanation_lines(explained: "Explanation", base_rate: float | None) -> list[str]:
+def explanation_lines(explained: "Explanation", info: dict[str, Any]) -> list[str]:
     text = "".join(
         styled(piece, side_of(weight), bold=True, underline=weight < 0) if weight else styled(piece)
         for piece, weight in explained.pieces()
@@ -54,8 +54,9 @@ def explanation_lines(explained: "Explanation", base_rate: float | None) -> list
     if not shown:
         return [*lines, styled("  No known pattern matches this text.", dim=True)]
     notes = [note for sign, note in _NOTATION.items() if any(sign in item.pattern for item in shown)]
-    if base_rate is not None:
-        notes.insert(0, f"{base_rate:.0%} of the training text is from positive reviews")
+    if "base_rate" in info:
+        notes.insert(0, f"{info['base_rate']:.0%} of the training text is from positive reviews")
+        notes += ["neutral is {:+.2f} to {:+.2f}".format(*info["neutral_band"])] * (explained.label == "neutral")
     return [*lines, *([styled(f"  ({'; '.join(notes)})", dim=True)] if notes else [])]
 
 
@@ -87,13 +88,11 @@ def lookup(texts: tuple[str, ...], model_path: str | None, vote: str, as_json: b
       bcmr lookup --json < sentences.txt
     """
     model = shared.open_model(model_path).with_vote(vote)
-    base_rate = model.info().get("base_rate") if vote == "default" else None
+    info = model.info() if vote == "default" else {}
     with Reporter(draws=False):
         for arrived in [list(texts)] if texts else _arriving_texts():
             for explained in map(model.explain, arrived):
-                print(
-                    json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, base_rate))
-                )
+                print(json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, info)))
             sys.stdout.flush()
 
 

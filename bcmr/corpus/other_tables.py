@@ -112,7 +112,10 @@ class Sheet(Table):
 
     @staticmethod
     def _rows(book: Any, sheet: str) -> Iterator[list[str]]:
-        return (list(map(_cell_text, row)) for row in book.get_sheet_by_name(sheet).to_python(skip_empty_area=False))
+        return (
+            list(map(_cell_text, row))
+            for row in book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+        )
 
     def sample(self) -> list[list[str]]:
         return [[row[position] for row in self._sample] for position in range(len(self.names))]

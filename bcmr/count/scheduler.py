@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
+
 from bcmr import jit, storage
 from bcmr.count.budget import Budget, cluster_budget, local_budget
 from bcmr.count.workspace import code_version
@@ -147,6 +149,8 @@ def open_runner(scheduler: Any, workers: int | None, memory: int | str | None, p
     """`scheduler` is None, an address, a scheduler file or a distributed Client."""
     jit.expect()
     if scheduler is None:
+        # Freeing one large block makes glibc keep such blocks for reuse, instead of mapping fresh pages for each.
+        np.empty(30 << 20, np.uint8)
         yield Runner(local_budget(workers, memory, progress), progress)
         return
     if workers or memory:

@@ -33,7 +33,7 @@ _DIGESTED = [
     "node_words",
 ]
 # Mild remarks read as neutral more often in good reviews than in bad ones.
-_NEGATIVE_QUANTILE, _POSITIVE_QUANTILE = 0.2, 0.3
+_NEGATIVE_QUANTILE, _POSITIVE_QUANTILE = 0.2, 0.28
 # In a corpus with no neutral sentences the quantile would land among plain opinions.
 _WIDEST_BAND = 1.75
 _BALANCE_REVIEWS = 100
