@@ -16,6 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import bcmr
+from bcmr.index.store import POINTER
 from tools.corpora import made_up_rows
 from tools.data import write_rows
 
@@ -37,9 +38,9 @@ def kill_and_resume(corpus: Path, folder: Path, kills: int, seed: int = 0) -> Co
         return process
 
     expected = train()
-    process, started = start(), time.perf_counter()
+    process, started = start(), time.time()
     process.wait()
-    duration = time.perf_counter() - started
+    duration = 1.05 * ((model / POINTER).stat().st_mtime - started)
     generator, interrupted = random.Random(seed), Counter()
     for kill in range(kills):
         previous = bcmr.train([(row["text"], row["stars"]) for row in made_up_rows(50, kill)], model).info()["digest"]

@@ -32,7 +32,7 @@ def find_header(rows: list[list[str]], options: ReadOptions) -> Header:
     usual = widths.most_common(1)[0][0] if widths else 1
     top = rows[:TITLE_ROWS]
     first_full = next((number for number, row in enumerate(top) if _filled(row) >= usual), 0)
-    first_rated = next((number for number, row in enumerate(top) if _is_record(row, usual)), len(top))
+    first_rated = next((number for number, row in enumerate(top) if _is_record(row, usual, options)), len(top))
     scores = [
         (min(known_names(row, options), 2), _filled(row), -number) for number, row in enumerate(top[:first_rated])
     ]
@@ -47,5 +47,5 @@ def find_header(rows: list[list[str]], options: ReadOptions) -> Header:
     return Header(rows[number], number + 1, True)
 
 
-def _is_record(row: list[str], usual: int) -> bool:
-    return _filled(row) >= usual and any(map(looks_like_rating, row)) and not any(map(is_text_name, row))
+def _is_record(row: list[str], usual: int, options: ReadOptions) -> bool:
+    return _filled(row) >= usual and any(map(looks_like_rating, row)) and not known_names(row, options)

@@ -95,8 +95,8 @@ def _write_tree(draft: Draft, counts: Counts) -> int:
 def _score_sample(scorer: Scorer, sample: shards.Frame) -> list[Floats]:
     """Held-out scores of each sentence, and of each review with a balance of 1 and of 2."""
     review_offsets = offsets_of(sample["review_lengths"])
-    matches = scorer.match(Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"])))
-    scorer.hold_out(matches, review_offsets, sample["classes"], sample["emphasis"])
+    words = Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"]))
+    matches = scorer.match_held_out(words, review_offsets, sample["classes"], sample["emphasis"])
     units = (np.arange(review_offsets[-1] + 1), 1.0), (review_offsets, 1.0), (review_offsets, 2.0)
     return [scorer.scores(matches, offsets, balance=balance) for offsets, balance in units]
 

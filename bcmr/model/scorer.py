@@ -1,7 +1,7 @@
 """Scores tokenised texts against one generation of a counting model."""
 
 import threading
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,13 @@ _REUSED_WORDS = 1 << 17
 _NO_LIST = np.empty(0, np.int64)
 _NO_SHARES = Shares(np.empty(0), np.empty(0))
 _thread = threading.local()
+
+
+class _WordList(NamedTuple):
+    valences: Array
+
+
+Index = TypeVar("Index", PhraseIndex, SentenceIndex, CountIndex, _WordList)
 
 
 class Matches(NamedTuple):
@@ -42,39 +49,33 @@ class Scorer:
         self.rates = Rates(*generation.manifest["rates"])
         self.min_count: int = generation.manifest["settings"]["min_count"]
         self.balance: float = generation.manifest.get("balance", 1.0)
-        self._tables: dict[bool, tuple[PhraseIndex, SentenceIndex, Any]] = {}
+        self._indexes: dict[tuple[type, bool], Any] = {}
         self._own = threading.local()
 
-    def _parts(self, names: tuple[str, ...]) -> list[Any]:
-        return list(map(self.generation.for_kernels, names))
-
-    def _indexes(self) -> tuple[PhraseIndex, SentenceIndex, Any]:
-        compiled = jit.is_compiled()
-        if compiled not in self._tables:
-            phrases, sentences = self._parts(PhraseIndex._fields), self._parts(SentenceIndex._fields)
-            self._tables[compiled] = (
-                PhraseIndex(*phrases),
-                SentenceIndex(*sentences),
-                self.generation.for_kernels("valences"),
-            )
-        return self._tables[compiled]
+    def _index(self, kind: type[Index]) -> Index:
+        """Each index is opened, and so checked, only when it is first needed."""
+        key = kind, jit.is_compiled()
+        if key not in self._indexes:
+            self._indexes[key] = kind(*map(self.generation.for_kernels, kind._fields))
+        return self._indexes[key]  # type: ignore[no-any-return]
 
     def match(self, words: Words) -> Matches:
-        phrase_index, sentence_index, _ = self._indexes()
         phrases, sentences = _buffers(len(words.hashes))
-        search.match_phrases(words, phrase_index, phrases)
-        search.match_sentences(words, sentence_index, self.min_count, sentences, _NO_LIST)
+        search.match_phrases(words, self._index(PhraseIndex), phrases)
+        search.match_sentences(words, self._index(SentenceIndex), self.min_count, sentences, _NO_LIST)
         return Matches(words, phrases, sentences)
 
-    def hold_out(self, matches: Matches, text_offsets: Ints, classes: Ints, emphasis: Array) -> None:
-        """Remove each text's own counts from its matches; `classes` is -1 for a text that was not trained on."""
+    def match_held_out(self, words: Words, text_offsets: Ints, classes: Ints, emphasis: Array) -> Matches:
+        """Matches without each text's own counts; `classes` is -1 for a text that was not trained on."""
         if not hasattr(self._own, "scratch"):
             self._own.scratch = np.zeros(2 * len(self.generation.parts["phrase_keys"]), np.int32)
         own = OwnCounts(classes, emphasis.astype(np.uint16), self._own.scratch)
-        index = CountIndex(*self._parts(CountIndex._fields))
-        vote.hold_out(matches.words, text_offsets, own, index, self.rates, self.min_count, matches.phrases)
-        # A sentence's own count can be all that made its pattern the most specific one.
-        matches.sentences.weights[: len(emphasis)] = 0
+        phrases, sentences = _buffers(len(words.hashes))
+        search.match_phrases(words, self._index(PhraseIndex), phrases)
+        vote.hold_out(words, text_offsets, own, self._index(CountIndex), self.rates, self.min_count, phrases)
+        # No sentence patterns: a sentence's own count can be all that made one the most specific.
+        sentences.weights[: len(emphasis)] = 0
+        return Matches(words, phrases, sentences)
 
     def scores(
         self, matches: Matches, text_offsets: Ints, shares: Shares = _NO_SHARES, balance: float | None = None
@@ -82,7 +83,14 @@ class Scorer:
         scores = np.empty(len(text_offsets) - 1)
         words, phrases, sentences = matches
         vote.add_up(
-            words, text_offsets, phrases, sentences.weights, self._indexes()[2], balance or self.balance, shares, scores
+            words,
+            text_offsets,
+            phrases,
+            sentences.weights,
+            self._index(_WordList).valences,
+            balance or self.balance,
+            shares,
+            scores,
         )
         return scores
 
@@ -94,14 +102,14 @@ class Scorer:
     def paper_scores(self, words: Words, text_offsets: Ints) -> Floats:
         """The votes, exact in sign however large."""
         _, sentences = _buffers(len(words.hashes))
-        search.match_sentences(words, self._indexes()[1], 1, sentences, _NO_LIST)
+        search.match_sentences(words, self._index(SentenceIndex), 1, sentences, _NO_LIST)
         best = sentences.best[: search.BEST_WIDTH * text_offsets[-1]].reshape(-1, search.BEST_WIDTH)
         return row_sums(best[:, 2], text_offsets) * float(1 << search.VOTE_SHIFT) + row_sums(best[:, 3], text_offsets)
 
     def paper_matches(self, sentence: Words) -> list[list[int]]:
         """Every kept node that matches one sentence, with its matched positions."""
         _, sentences = _buffers(len(sentence.hashes))
-        count = search.match_sentences(sentence, self._indexes()[1], 1, sentences, _NO_LIST)
+        count = search.match_sentences(sentence, self._index(SentenceIndex), 1, sentences, _NO_LIST)
         listed = np.empty(2 * count, np.int64)
-        search.match_sentences(sentence, self._indexes()[1], 1, sentences, listed)
+        search.match_sentences(sentence, self._index(SentenceIndex), 1, sentences, listed)
         return listed.reshape(-1, 2).tolist()

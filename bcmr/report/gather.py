@@ -30,8 +30,7 @@ def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Descr
     for side in (0, 1):
         keys = with_class(described.fingerprints, side)
         classes[trained[np.searchsorted(trained[:-1], keys)] == keys] = side
-    matches = model.scorer.match(words_of(tokens))
-    model.scorer.hold_out(matches, tokens.text_offsets, classes, described.emphasis)
+    matches = model.scorer.match_held_out(words_of(tokens), tokens.text_offsets, classes, described.emphasis)
     return matches, described, classes >= 0
 
 
