@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
+from bcmr.arrays import Array, Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
 from bcmr.count import shards
 from bcmr.count.partition import phrase_vocabulary, word_ids
 from bcmr.count.phrase_table import COUNT_SHIFT, ONE
@@ -54,29 +54,29 @@ def _add_to_sketch(single_keys: Ints, keys: Ints, values: Ints, sketch: _Sketch)
         sketch.cells[cell] = min(wide(sketch.cells[cell]) + (values[position] >> COUNT_SHIFT), 255)
 
 
+class _Survivors(NamedTuple):
+    keys: Ints
+    mixed: Ints  # a hash of the key without its class
+    values: Ints
+
+
 @kernel
-def _sift(keys: Ints, sketch: _Sketch, least: int, kept: Ints) -> int:
-    """The positions of the keys that may be frequent enough."""
-    count = 0
+def _sift(keys: Ints, values: Array, base: int, sketch: _Sketch, least: int, out: _Survivors, count: int) -> int:
+    """Append the entries that may be frequent enough, each value plus `base`."""
     for position in range(len(keys)):
-        kept[unsigned(count)] = position
-        count += sketch.cells[_cell_of(keys[position], sketch)] >= least
+        key, at = keys[position], unsigned(count)
+        out.keys[at], out.mixed[at], out.values[at] = key, mix(key | 1), wide(values[position]) + base
+        count += sketch.cells[_cell_of(key, sketch)] >= least
     return count
 
 
-def _survivors(frame: shards.Frame, sketch: _Sketch, least: int) -> tuple[Ints, Ints]:
-    def sifted(keys: Ints) -> Ints:
-        kept = np.empty(len(keys), np.int64)
-        return kept[: _sift(keys, sketch, least, kept)]
-
-    singles, repeats, nothing = sifted(frame["single_keys"]), sifted(frame["repeated_keys"]), np.zeros(0, np.int64)
-    keys = frame["single_keys"].take(singles), frame["repeated_keys"].take(repeats), frame.get("word_keys", nothing)
-    values = (
-        frame["single_emphasis"].take(singles) + np.int64(ONE),
-        frame["repeated_values"].take(repeats),
-        frame.get("word_values", nothing),
-    )
-    return np.concatenate(keys), np.concatenate(values)
+def _survivors(frame: shards.Frame, sketch: _Sketch, least: int) -> _Survivors:
+    out = _Survivors(*np.empty((3, sum(len(frame[name]) for name in frame if name.endswith("keys"))), np.int64))
+    count = _sift(frame["single_keys"], frame["single_emphasis"], ONE, sketch, least, out, 0)
+    count = _sift(frame["repeated_keys"], frame["repeated_values"], 0, sketch, least, out, count)
+    if "word_keys" in frame:
+        count = _sift(frame["word_keys"], frame["word_values"], 0, sketch, 0, out, count)
+    return _Survivors(*(column[:count] for column in out))
 
 
 @kernel
@@ -105,9 +105,9 @@ def _sum(frames: list[shards.Frame], min_count: int, ranges: int) -> tuple[Ints,
     numbering = Numbering(entries // 8)
     counts, found = np.zeros(COUNT_WIDTH * (entries // 8), np.int64), []
     for frame in frames:
-        keys, values = _survivors(frame, sketch, min_count)
+        keys, mixed, values = _survivors(frame, sketch, min_count)
         known = numbering.count
-        numbers = numbering.add(mix(keys | 1))
+        numbers = numbering.add(mixed)
         found.append(keys[first_positions(numbers, numbering.count, known)] & ~1)
         if COUNT_WIDTH * numbering.count > len(counts):
             counts = np.pad(counts, (0, 2 * COUNT_WIDTH * numbering.count - len(counts)))
@@ -133,7 +133,7 @@ def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]
     is_frequent = counts[:, 0] + counts[:, 1] >= job.settings.min_count
     sides = np.zeros(len(keys), np.int64)
     sides[is_frequent] = signs(
-        counts[is_frequent, 1], counts[is_frequent, 0], job.rates.positive_share, job.settings.alpha
+        counts[is_frequent, 1], counts[is_frequent, 0], np.array([job.rates.positive_share]), job.settings.alpha
     )
     # With emphasis a phrase can lean against its plain counts. Such evidence would only confuse.
     share = job.rates.emphasised_share

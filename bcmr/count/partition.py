@@ -12,6 +12,7 @@ import numpy as np
 from bcmr.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
 from bcmr.count import shards
 from bcmr.count.phrase_table import PhraseTable
+from bcmr.count.rows import spread_over_rows
 from bcmr.count.shards import Frame, Shard, ShardWriter, narrowed
 from bcmr.count.survey import Portion, Reviews
 from bcmr.hashing import chain, group_by, mix, range_of
@@ -41,7 +42,8 @@ def phrase_vocabulary(frequent: Shard) -> Ints:
 
 
 def word_ids(vocabulary: Ints, hashes: Ints) -> Int32s:
-    positions = np.minimum(np.searchsorted(vocabulary, hashes), len(vocabulary) - 1)
+    order, positions = np.argsort(hashes), np.empty(len(hashes), np.int64)  # in order, the search stays in the cache
+    positions[order] = np.minimum(np.searchsorted(vocabulary, hashes[order]), len(vocabulary) - 1)
     return np.where(vocabulary[positions] == hashes, positions + 1, 0).astype(np.int32)
 
 
@@ -83,15 +85,15 @@ def _gather(signed: _Signed, order: Ints, hashes: Ints, ids: Int32s, out_ids: In
     return rare_count
 
 
-def _partition_sentences(reviews: Reviews, words: Int32s, ids: Int32s, partitions: int) -> list[Frame]:
+def _partition_sentences(reviews: Reviews, ids: Int32s, partitions: int) -> list[Frame]:
     count = len(reviews.emphasis)
     signed = _Signed(
         np.empty(count, np.int64),
         np.empty(count, np.int64),
         np.zeros(count + 1, np.int64),
-        np.empty(len(words) + 1, np.int32),
+        np.empty(len(reviews.words) + 1, np.int32),
     )
-    _sign(words, reviews.marks, reviews.sentence_offsets, reviews.hashes, signed)
+    _sign(reviews.words, reviews.marks, reviews.sentence_offsets, reviews.hashes, signed)
     order, edges = group_by(
         np.where(signed.signatures, range_of(mix(signed.signatures), partitions), partitions), partitions + 1
     )
@@ -117,8 +119,8 @@ def _partition_sentences(reviews: Reviews, words: Int32s, ids: Int32s, partition
 
 def _count_phrases(table: PhraseTable, reviews: Reviews, ids: Int32s) -> None:
     offsets = reviews.sentence_offsets
-    amounts = np.repeat(
-        (reviews.emphasis.astype(np.uint16) << 1) | reviews.sentence_classes.astype(np.uint16), np.diff(offsets)
+    amounts = spread_over_rows(
+        (reviews.emphasis.astype(np.uint16) << 1) | reviews.sentence_classes.astype(np.uint16), offsets
     )
     edges = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], _CUT_WORDS))], offsets[-1]))
     buffer = np.empty(SHAPES * int(np.diff(edges).max(initial=0)), np.int64)
@@ -160,11 +162,11 @@ def partition(writer: ShardWriter, portion: Portion, frequent: Shard, layout: La
     emphasis = np.zeros(2, np.int64)
     words = np.zeros(2, np.int64)
     for reviews in portion.reviews():
-        ids, local_words = word_ids(vocabulary, reviews.hashes), reviews.words.astype(np.int32)
-        _count_phrases(table, reviews, ids[local_words])
+        ids = word_ids(vocabulary, reviews.hashes)
+        _count_phrases(table, reviews, ids.take(reviews.words))
         outboxes.append(
             [
-                *_partition_sentences(reviews, local_words, ids, layout.partitions),
+                *_partition_sentences(reviews, ids, layout.partitions),
                 _sample(reviews, layout.sample_shares),
             ]
         )

@@ -11,6 +11,7 @@ from bcmr.arrays import Array, Floats, Ints, offsets_of, owners_of, value_positi
 from bcmr.count import cube
 from bcmr.count.budget import MEGABYTE
 from bcmr.count.partition import phrase_vocabulary
+from bcmr.count.rows import kept_rows
 from bcmr.count.scheduler import checkpoint
 from bcmr.count.shards import Frame, Inbox, Shard, ShardWriter
 from bcmr.hashing import Numbering, first_positions, group_by, mix, range_of
@@ -48,7 +49,7 @@ def _collect(inbox: Inbox, job: Job) -> tuple[cube.Rows, Ints] | int:
         is_new[first_positions(numbers, distinct.count, known)] = True
         signatures.append(frame["signatures"][is_new])
         lengths.append(frame["ids_lengths"][is_new])
-        words.append(ids[np.repeat(is_new, frame["ids_lengths"])])
+        words.append(kept_rows(ids, frame["ids_lengths"], is_new, np.int32))
         needed = (
             _BYTES_PER_ROW * distinct.count + _BYTES_PER_WORD * sum(map(len, words)) + _BYTES_PER_RARE_WORD * rare.count
         )
@@ -96,7 +97,9 @@ def _kept_with_ancestors(nodes: Array, node_signs: Ints) -> Ints:
         parents = nodes[reached, cube.PARENT]
         reached = parents[(parents >= 0) & ~is_needed[parents]]
     needed = np.flatnonzero(is_needed)
-    return needed[np.lexsort((nodes[needed, cube.KEY], nodes[needed, cube.GROUP]))]
+    by_key = needed[np.argsort(nodes[needed, cube.KEY])]
+    groups = nodes[by_key, cube.GROUP]
+    return by_key[group_by(groups, groups.max(initial=0) + 1)[0]]
 
 
 def _stored_words(nodes: Array, rows: cube.Rows) -> tuple[Ints, Ints]:
@@ -118,12 +121,7 @@ def _stored_words(nodes: Array, rows: cube.Rows) -> tuple[Ints, Ints]:
 
 def _tree_frame(nodes: Array, rows: cube.Rows, signatures: Ints, job: Job) -> Frame:
     lengths = lengths_of(signatures[nodes[:, cube.GROUP]])
-    node_signs = np.zeros(len(nodes), np.int64)
-    for length in np.unique(lengths):
-        same = np.flatnonzero(lengths == length)
-        node_signs[same] = signs(
-            nodes[same, cube.POSITIVE], nodes[same, cube.NEGATIVE], job.base_rates[length], job.settings.alpha
-        )
+    node_signs = signs(nodes[:, cube.POSITIVE], nodes[:, cube.NEGATIVE], job.base_rates, job.settings.alpha, lengths)
     stored = _kept_with_ancestors(nodes, node_signs)
     nodes = nodes[stored]
     words, starts = _stored_words(nodes, rows)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bytes, Ints, offsets_of, owners_of, take_rows
+from bcmr.arrays import Array, Bytes, Int32s, Ints, offsets_of, owners_of, take_rows
 from bcmr.count import shards
+from bcmr.count.rows import kept_rows
 from bcmr.count.scan import REVIEWS, TEXT
 from bcmr.count.scheduler import checkpoint
 from bcmr.count.shards import Inbox, Shard, ShardWriter, narrowed
@@ -33,7 +34,7 @@ class Reviews(NamedTuple):
 
     hashes: Ints  # by block-local word number
     spellings: tuple[Bytes, Ints]
-    words: Array
+    words: Int32s
     marks: Bytes
     sentence_offsets: Ints
     emphasis: Array  # by sentence
@@ -69,12 +70,11 @@ class Portion(NamedTuple):
             is_used = classes != UNUSED
             owners = owners_of(offsets_of(text["review_lengths"]))
             sentences = is_used[owners] & (repeats | (text["emphasis"] > 0))
-            words = np.repeat(sentences, text["sentence_lengths"])
             yield Reviews(
                 text["hashes"].copy(),
                 shards.ragged_column(text, "spellings"),
-                text["words"][words],
-                text["marks"][words],
+                kept_rows(text["words"], text["sentence_lengths"], sentences, np.int32),
+                kept_rows(text["marks"], text["sentence_lengths"], sentences, np.uint8),
                 offsets_of(text["sentence_lengths"][sentences]),
                 text["emphasis"][sentences],
                 offsets_of(np.bincount(owners[sentences], minlength=len(classes))[is_used]),

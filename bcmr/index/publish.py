@@ -109,7 +109,7 @@ class Draft:
         """Finish the arrays, and map them."""
         self.manifest["parts"] = {
             part: {"dtype": kind, "length": self.length(part), "checksums": "".join(map(checksum, self._pages(part)))}
-            for part, kind in self._kinds.items()
+            for part, kind in sorted(self._kinds.items())
         }
         return Generation(self.files, self.manifest)
 

@@ -1,5 +1,6 @@
 """Stage 6. In: the merged shards. Out: a counting model's files, with its neutral band fitted."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
@@ -133,12 +134,13 @@ def _fit(scorer: Scorer, counts: Counts, threads: int) -> dict[str, Any]:
 
 def build(draft: Draft, counts: Counts) -> dict[str, Any]:
     """Fills the draft. Gives this method's part of `info`."""
-    _write_words(draft, counts)
-    _write_phrases(draft, counts)
-    sentence_patterns = _write_tree(draft, counts)
     settings = asdict(counts.settings)
     draft.manifest |= {"settings": settings, "rates": list(counts.rates)}
-    draft.manifest |= _fit(Scorer(draft.open()), counts, min(counts.workers, 4))
+    with ThreadPoolExecutor(min(counts.workers, 3)) as pool:
+        writing = [pool.submit(write, draft, counts) for write in (_write_tree, _write_phrases, _write_words)]
+        sentence_patterns, *_ = [written.result() for written in writing]
+        digest = pool.submit(draft.digest, {**settings, "stopwords": STOPWORDS}, _DIGESTED)
+        draft.manifest |= _fit(Scorer(draft.open()), counts, min(counts.workers, 4))
     thinned = np.array([group for shard in counts.trees for group in shard.facts["thinned"]], np.int64).reshape(-1, 2)
     phrase_patterns = int(total(counts.phrases, "kept"))
     return {
@@ -155,5 +157,5 @@ def build(draft: Draft, counts: Counts) -> dict[str, Any]:
         ],
         "uses_word_list": _uses_word_list(counts),
         "base_rate": counts.rates.positive_share,
-        "digest": draft.digest({**settings, "stopwords": STOPWORDS}, _DIGESTED),
+        "digest": digest.result(),
     }

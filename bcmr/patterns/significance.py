@@ -30,10 +30,10 @@ def bounds(totals: Ints, base_rates: Floats | float, alpha: float) -> Ints:
     return np.stack([_least_significant(totals, rates, alpha), _least_significant(totals, 1 - rates, alpha)], axis=1)
 
 
-def signs(positive: Ints, negative: Ints, base_rate: float, alpha: float) -> Ints:
-    """1 or -1 for the side of the base rate that a kept pattern falls on; 0 for any other pattern."""
-    totals, which = np.unique(positive + negative, return_inverse=True)
-    least = bounds(totals, base_rate, alpha)[which]
+def signs(positive: Ints, negative: Ints, base_rates: Floats, alpha: float, kinds: Ints | int = 0) -> Ints:
+    """1 or -1 for the side of its kind's base rate that a kept pattern falls on; 0 for any other pattern."""
+    cases, which = np.unique((positive + negative) * len(base_rates) + kinds, return_inverse=True)
+    least = bounds(cases // len(base_rates), base_rates[cases % len(base_rates)], alpha)[which]
     return (positive >= least[:, 0]).astype(np.int64) - (negative >= least[:, 1])
 
 
