@@ -61,16 +61,14 @@ def hash_words(words: Sequence[str]) -> Ints:
 @helper
 def find_sorted(keys: Ints, low: int, high: int, key: Any) -> int:
     """Binary search in keys[low:high]; -1 where the key is absent."""
-    while low < high:
-        middle = (low + high) >> 1
-        found = keys[middle]
-        if found == key:
-            return middle
-        if found < key:
-            low = middle + 1
-        else:
-            high = middle
-    return -1
+    if low >= high:
+        return -1
+    size = high - low
+    while size > 1:  # a mask stands in for the branch, which could not be predicted
+        half = size >> 1
+        low += half & -wide(keys[unsigned(low + half)] <= key)
+        size -= half
+    return low if keys[unsigned(low)] == key else -1
 
 
 @helper

@@ -142,7 +142,7 @@ def sample_rows(sample: Frame, chosen: Array) -> Frame:
 def _sample(reviews: Reviews, shares: tuple[float, float]) -> Frame:
     chosen = np.flatnonzero(sample_rank(reviews.contents) < np.array(shares)[reviews.classes])
     chosen = chosen[np.unique(reviews.contents[chosen] + reviews.classes[chosen], return_index=True)[1]]
-    everything = {
+    everything: Frame = {
         "words": reviews.words,
         "marks": reviews.marks,
         "sentence_lengths": np.diff(reviews.sentence_offsets),

@@ -1,6 +1,7 @@
 """The interface that every method's model has."""
 
 import copy
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from bcmr.text.texts import Texts, from_arrow, from_strings
 from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise, tokenise_in_runs
 
 DEMO_NOTE = "This is the demo model, trained on film reviews. For anything else, train on your own reviews."
-_THREAD_TEXTS = 8192
+_THREAD_TEXTS = 2048  # so many sentences are tokenised in one run
 Columns = tuple[Array, ...]
 
 
@@ -52,6 +53,10 @@ class Model(ABC):
     def classes(self) -> list[str]:
         """The labels that it can give."""
         return list(filter(None, self.labels))
+
+    @functools.cached_property
+    def _label_array(self) -> Array:
+        return np.array(self.labels, object)
 
     def info(self) -> dict[str, Any]:
         """What `bcmr info --json` prints."""
@@ -98,7 +103,7 @@ class Model(ABC):
     def predict(self, texts: Iterable[str | None]) -> list[str]:
         """A label for each text of a list, a pandas or Polars series or an Arrow array; "" for a missing text."""
         (codes, _), missing = self._map_texts(texts, self._label_whole_texts)
-        labels = list(map(self.labels.__getitem__, codes.tolist()))
+        labels: list[str] = self._label_array.take(codes).tolist()
         for position in missing:
             labels[position] = ""
         return labels
@@ -140,10 +145,9 @@ def _encoded(texts: Any) -> tuple[Texts, list[int]]:
     """A list or an Arrow array as one buffer, and the positions of missing texts."""
     if type(texts) is not list:
         return from_arrow(texts), np.flatnonzero(texts.is_null()).tolist() if texts.null_count else []
-    is_complete = set(map(type, texts)) == {str}
-    return from_strings(texts), [] if is_complete else [
-        at for at, text in enumerate(texts) if not isinstance(text, str)
-    ]
+    encoded = from_strings(texts)
+    empty = (encoded.offsets[1:] == encoded.offsets[:-1]).nonzero()[0].tolist()
+    return encoded, [at for at in empty if not isinstance(texts[at], str)]
 
 
 def _over_runs(texts: Texts, function: Callable[[Tokens], Columns]) -> Columns:

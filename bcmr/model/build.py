@@ -137,8 +137,9 @@ def build(draft: Draft, counts: Counts) -> dict[str, Any]:
     settings = asdict(counts.settings)
     draft.manifest |= {"settings": settings, "rates": list(counts.rates)}
     with ThreadPoolExecutor(min(counts.workers, 3)) as pool:
-        writing = [pool.submit(write, draft, counts) for write in (_write_tree, _write_phrases, _write_words)]
-        sentence_patterns, *_ = [written.result() for written in writing]
+        tree = pool.submit(_write_tree, draft, counts)
+        list(pool.map(lambda write: write(draft, counts), (_write_phrases, _write_words)))
+        sentence_patterns = tree.result()
         digest = pool.submit(draft.digest, {**settings, "stopwords": STOPWORDS}, _DIGESTED)
         draft.manifest |= _fit(Scorer(draft.open()), counts, min(counts.workers, 4))
     thinned = np.array([group for shard in counts.trees for group in shard.facts["thinned"]], np.int64).reshape(-1, 2)

@@ -33,7 +33,8 @@ def bounds(totals: Ints, base_rates: Floats | float, alpha: float) -> Ints:
 def signs(positive: Ints, negative: Ints, base_rates: Floats, alpha: float, kinds: Ints | int = 0) -> Ints:
     """1 or -1 for the side of its kind's base rate that a kept pattern falls on; 0 for any other pattern."""
     cases, which = np.unique((positive + negative) * len(base_rates) + kinds, return_inverse=True)
-    least = bounds(cases // len(base_rates), base_rates[cases % len(base_rates)], alpha)[which]
+    totals, kinds = np.divmod(cases, len(base_rates))
+    least = bounds(totals, base_rates[kinds], alpha)[which]
     return (positive >= least[:, 0]).astype(np.int64) - (negative >= least[:, 1])
 
 
