@@ -18,7 +18,7 @@ from tools.data import write_rows
 
 WORDS = [[3, 1, 4, 1, 5, 2, 0, 5], [2], [4, 4]]
 DOCUMENTS = Documents(np.concatenate(WORDS).astype(np.int32), offsets_of(list(map(len, WORDS))), np.array([0, 2, 1]))
-SETTINGS = sequence.SequenceSettings(window=3, dimensions=4, dropout=0, attack=0)
+SETTINGS = sequence.SequenceSettings(window=3, dimensions=4, dropout=0, cut=0, attack=0)
 
 
 def plain_logits(parameters):
@@ -140,3 +140,17 @@ def test_the_papers_settings_learn_and_divergence_is_named(corpus, tmp_path):
     with pytest.raises(bcmr.BcmrError, match=r"diverged.*--learning-rate"):
         bcmr.train(corpus, tmp_path / "model", method="sse", paper_settings=True, learning_rate=1e6)
     assert digest(bcmr.load(tmp_path / "model")) == digest(model)
+
+
+def test_a_cut_leaves_out_one_stretch_and_never_a_whole_review():
+    generator = np.random.default_rng(0)
+    lengths = generator.integers(1, 30, 200)
+    whole = Documents(np.arange(lengths.sum(), dtype=np.int32), offsets_of(lengths), np.arange(200) % 2)
+    cut = whole.without_a_stretch(0.6, generator)
+    assert len(cut.words) < 0.8 * len(whole.words)
+    for before, after in zip(*(np.split(each.words, each.offsets[1:-1]) for each in (whole, cut)), strict=True):
+        missing = np.setdiff1d(before, after)
+        assert len(missing) < 0.6 * len(before)
+        assert (np.diff(missing) == 1).all()
+        assert after.tolist() == np.setdiff1d(before, missing).tolist()
+    assert whole.without_a_stretch(0, generator).words.tolist() == whole.words.tolist()

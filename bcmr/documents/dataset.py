@@ -36,6 +36,14 @@ class Documents(NamedTuple):
         words, lengths = take_rows(self.words, self.offsets, chosen)
         return Documents(words, offsets_of(lengths), self.classes[chosen])
 
+    def without_a_stretch(self, longest_share: float, random: np.random.Generator) -> "Documents":
+        lengths = np.diff(self.offsets)
+        cuts = (lengths * longest_share * random.random(len(lengths))).astype(np.int64)
+        starts = self.offsets[:-1] + random.integers(lengths - cuts + 1)
+        edges = np.column_stack([self.offsets[:-1], starts, starts + cuts, self.offsets[1:]]).ravel()
+        words, _ = take_rows(self.words, edges, np.arange(0, len(edges), 2))
+        return Documents(words, offsets_of(lengths - cuts), self.classes)
+
 
 def _send_documents(
     writer: ShardWriter, portion: Portion, frequent: Shard, buckets: int, validation_shares: Floats, seed: int

@@ -18,7 +18,7 @@ from bcmr.index.publish import Draft
 from bcmr.progress import Progress
 from bcmr.threads import usable_cores
 
-_LTC_SCHEDULE = Schedule(rate=0.05)
+_LTC_SCHEDULE = replace(sequence.SCHEDULE, rate=0.05)
 SEQUENCE_VOCABULARY = 100_000
 NGRAM_VOCABULARY = 1_000_000
 
@@ -43,7 +43,7 @@ class Fitted(NamedTuple):
 def _fit_sequence(dataset: Dataset, method: str, choices: Choices, threads: int, progress: Progress) -> Fitted:
     settings = sequence.SequenceSettings()
     settings = settings.as_in_the_paper() if choices.paper_settings else settings
-    schedule = _schedule(choices, _LTC_SCHEDULE if method == "ltc" else Schedule())
+    schedule = _schedule(choices, _LTC_SCHEDULE if method == "ltc" else sequence.SCHEDULE)
     settings = replace(settings, window=choices.ngrams or settings.window, schedule=schedule)
     random = np.random.default_rng(choices.seed)
     parameters = sequence.initial_parameters(method, len(dataset.vocabulary), len(dataset.classes), settings, random)

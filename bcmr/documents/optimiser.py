@@ -28,6 +28,7 @@ class Schedule:
     max_epochs: int = 12
     patience: int = 2  # checks without progress
     averaging: float = 0.25  # the newest parameters' share of the running average
+    damping: float = 1e-5  # where a row's AdaGrad sum starts; more makes rare words learn less
 
     def as_in_the_paper(self) -> "Schedule":
         return replace(self, rate=0.05, adaptive=False, batch=8, max_epochs=30, patience=6, averaging=1.0)
@@ -39,7 +40,7 @@ class Optimiser:
     def __init__(self, parameters: Parameters, schedule: Schedule) -> None:
         self._parameters, self._schedule = parameters, schedule
         self._squares = {name: np.full(values.shape, 1e-2) for name, values in parameters.items() if name != "table"}
-        self._row_squares = np.full(len(parameters["table"]) * schedule.adaptive, 1e-5)
+        self._row_squares = np.full(len(parameters["table"]) * schedule.adaptive, schedule.damping)
 
     def step_rows(self, ids: Ints, gradients: Array) -> None:
         network.descend(self._parameters["table"], self._row_squares, ids, gradients, self._schedule.rate)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,19 +13,23 @@ from bcmr.documents.dataset import Documents
 from bcmr.documents.network import Batch, Gradients, Head
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule
 
+SCHEDULE = Schedule(averaging=0.15, damping=1e-3)
 _POSITION_CURVES = 3
 
 
 @dataclass(frozen=True)
 class SequenceSettings:
-    window: int = 7
-    dimensions: int = 32
+    window: int = 11
+    dimensions: int = 24
+    first_bias: float = -2.0
     dropout: float = 0.15
+    cut: float = 0.6  # the longest stretch that is left out of a review, as a share of it
     attack: float = 0.25
-    schedule: Schedule = field(default_factory=Schedule)
+    schedule: Schedule = SCHEDULE
 
     def as_in_the_paper(self) -> "SequenceSettings":
-        return replace(self, window=5, dimensions=50, dropout=0, attack=0, schedule=self.schedule.as_in_the_paper())
+        schedule = self.schedule.as_in_the_paper()
+        return SequenceSettings(window=5, dimensions=50, first_bias=0, dropout=0, cut=0, attack=0, schedule=schedule)
 
 
 def initial_parameters(
@@ -33,10 +37,12 @@ def initial_parameters(
 ) -> Parameters:
     size, width = settings.dimensions, settings.dimensions * settings.window
     curves = _POSITION_CURVES if method == "sse-w" else 0
+    # Each dimension starts switched off, for or against each class, so it learns to detect a kind of phrase.
+    sides = random.permuted(np.tile((-1.0) ** np.arange(classes)[:, None], size // 2), axis=0)
     parameters = {
         "table": 0.01 * random.standard_normal((words + 1, size if method == "ltc" else width), np.float32),
-        "bias": random.uniform(-1, 1, size),
-        "classifier": 0.3 * random.standard_normal(classes * size),
+        "bias": np.full(size, settings.first_bias),
+        "classifier": 0.8 * np.hstack([sides, -sides]).ravel(),
         "class_bias": np.zeros(classes),
         # One curve falls from the start, one is level and one rises to the end.
         "slopes": np.array([-20.0, 0.0, 10.0])[:curves],
@@ -127,6 +133,7 @@ class SequenceLearner:
         return dense
 
     def learn(self, documents: Documents, random: np.random.Generator) -> None:
+        documents = documents.without_a_stretch(self._settings.cut, random)
         kept = random.random(len(documents.words), np.float32) >= self._settings.dropout
         noisy = documents._replace(words=documents.words * kept)
         self._optimiser.step(self.gradients(noisy, 1 / (1 - self._settings.dropout), self._optimiser.step_rows))
