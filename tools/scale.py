@@ -9,7 +9,7 @@ from pathlib import Path
 import bcmr
 from tools.corpora import recombined
 from tools.data import print_table, read_rows, write_rows
-from tools.timing import BCMR, process
+from tools.timing import BCMR, Cost, in_turns, process
 
 
 def one_signature(count: int):
@@ -25,10 +25,22 @@ def all_new_words(count: int):
         yield {"text": " ".join(f"w{number}x{word}" for word in range(100)), "stars": 1 + 4 * (number % 2)}
 
 
+def training(corpus: Path, folder: Path, memory: str):
+    """From scratch each time, leaving the model and the shards to be measured."""
+
+    def measure() -> Cost:
+        shutil.rmtree(folder, ignore_errors=True)
+        options = ("-o", folder / "model", "--shards", folder / "shards", "--memory", memory)
+        return process(*BCMR, "train", corpus, *options)()
+
+    return measure
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="JSON lines of text and stars")
     parser.add_argument("--memory", default="1GB")
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     rows, table = read_rows(arguments.corpus), []
     corpora = {
@@ -38,25 +50,18 @@ def main() -> None:
         "all words new": all_new_words(100_000),
     }
     with tempfile.TemporaryDirectory() as scratch:
-        model, shards = Path(scratch, "model"), Path(scratch, "shards")
-        for name, corpus in corpora.items():
-            path = write_rows(Path(scratch, "corpus.jsonl.zst"), corpus)
-            cost = process(*BCMR, "train", path, "-o", model, "--shards", shards, "--memory", arguments.memory)()
-            trained = bcmr.load(model)
-            sizes = (
-                cost.megabytes,
-                sum(shard.stat().st_size for shard in shards.rglob("*.shard")) / 1e6,
-                trained.generation.verify() / 1e6,
+        jobs = {
+            name: training(
+                write_rows(Path(scratch, f"{name}.jsonl.zst"), corpus), Path(scratch, name), arguments.memory
             )
-            table.append(
-                [
-                    name,
-                    f"{sum(trained.info()['reviews'].values()):,}",
-                    cost.seconds,
-                    *(f"{size:,.0f}" for size in sizes),
-                ]
-            )
-            shutil.rmtree(shards)
+            for name, corpus in corpora.items()
+        }
+        for name, cost in in_turns(arguments.repeats, **jobs).items():
+            model = bcmr.load(Path(scratch, name, "model"))
+            shard_bytes = sum(shard.stat().st_size for shard in Path(scratch, name).rglob("*.shard"))
+            counts = sum(model.info()["reviews"].values()), cost.megabytes, shard_bytes / 1e6
+            reviews, memory, shards = (f"{count:,.0f}" for count in counts)
+            table.append([name, reviews, cost.seconds, memory, shards, f"{model.generation.verify() / 1e6:,.0f}"])
     print_table(["corpus", "reviews", "seconds", "peak memory, MB", "shards, MB", "model, MB"], table)
 
 
