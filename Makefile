@@ -27,6 +27,7 @@ lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-bench $(if $(DATA),,.venv/demo)
 	$(BIN)/python -m tools.bench $(if $(DATA),--data "$$DATA",--demo .venv/demo) $(ARGS)

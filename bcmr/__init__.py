@@ -8,14 +8,14 @@
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from bcmr.classifier import Classifier as Classifier
     from bcmr.model.base import Model
-    from bcmr.storage import Location
+    from bcmr.runtime.storage import Location
+    from bcmr.training.classifier import Classifier as Classifier
 
-__version__ = "0.1.0"
 __all__ = ["BcmrError", "load", "train"]
 
 
@@ -45,11 +45,11 @@ def train(
     table, or an iterable of (text, rating). The keywords are the flags of `bcmr train`;
     `scheduler` may also be a distributed Client.
     """
-    from bcmr import training
     from bcmr.corpus.options import ReadOptions
     from bcmr.count.prepare import Resources
     from bcmr.documents.choices import Choices
-    from bcmr.progress import Progress
+    from bcmr.runtime.progress import Progress
+    from bcmr.training import train as training
 
     recipe = training.Recipe(method, Choices(classes, ngrams, learning_rate, paper_settings, seed))
     options = ReadOptions.of(text_column, rating_column, positive, negative, encoding)
@@ -60,9 +60,10 @@ def train(
 
 def load(path: "Location" = "model") -> "Model":
     """Open the model in a folder or at an fsspec URL."""
-    from bcmr.model import base, loading
+    from bcmr.loading import models
+    from bcmr.model import base
 
-    model = loading.load(path)
+    model = models.load(path)
     if model.is_demo:
         warnings.warn(base.DEMO_NOTE, stacklevel=2)
     return model
@@ -72,6 +73,6 @@ def __getattr__(name: str) -> Any:
     """`bcmr.Classifier` needs scikit-learn, so it is imported only when asked for."""
     if name != "Classifier":
         raise AttributeError(f"module 'bcmr' has no attribute {name!r}")
-    from bcmr.classifier import Classifier
+    from bcmr.training.classifier import Classifier
 
     return Classifier

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import bcmr
-from bcmr import jit, training
 from bcmr.corpus import streams
 from bcmr.corpus.options import ReadOptions
-from bcmr.count import budget
 from bcmr.count.prepare import Resources
-from bcmr.patterns.settings import Settings
-from bcmr.progress import Progress
+from bcmr.engine import budget
+from bcmr.patterns.method import Settings
+from bcmr.runtime import jit
+from bcmr.runtime.progress import Progress
+from bcmr.training import train as training
 from tools.corpora import made_up_rows
 from tools.data import write_rows
 

@@ -13,7 +13,8 @@ from moto.server import ThreadedMotoServer
 
 import bcmr
 from bcmr import BcmrError
-from bcmr.count import scheduler
+from bcmr.engine import scheduler
+from bcmr.runtime import jit
 from tests.conftest import digest, run
 from tools.cluster import loopback_cluster
 from tools.corpora import made_up_rows
@@ -60,7 +61,7 @@ def test_a_cluster_gives_the_local_digest(cluster, corpus, model, train, tmp_pat
 
 def test_corpus_shards_and_model_on_s3(cluster, s3, corpus, model, tmp_path, monkeypatch):
     s3.put(str(corpus), "reviews/in/rows.jsonl")
-    monkeypatch.setattr(bcmr.jit, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(jit, "cache_folder", lambda: tmp_path)
     options = {"scheduler": cluster.client, "shards": "s3://reviews/shards"}
     for _ in range(3):
         remote = bcmr.train("s3://reviews/in", "s3://reviews/model", **options)

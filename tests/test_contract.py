@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bcmr
-from bcmr.model.loading import METHODS
+from bcmr.loading.models import METHODS
 from tests.conftest import digest
 from tools.data import write_rows
 

@@ -8,11 +8,11 @@ from scipy.special import expit, log_softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import bcmr
-from bcmr import jit
-from bcmr.arrays import offsets_of
 from bcmr.documents import dataset, ngrams, sequence
 from bcmr.documents.dataset import Documents
-from bcmr.hashing import mix
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import offsets_of
+from bcmr.runtime.hashing import mix
 from tests.conftest import digest, pairs
 from tools.data import write_rows
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from bcmr.hashing import hash_words
+from bcmr.browse.catalogue import Filter, all_tables
 from bcmr.patterns import sentences as nodes
-from bcmr.patterns.settings import Settings
+from bcmr.patterns.method import Settings
 from bcmr.patterns.significance import bounds, least_unanimous
-from bcmr.report.catalogue import Filter, all_tables
+from bcmr.runtime.hashing import hash_words
 from tests import reference
 from tests.conftest import digest
 from tools.data import write_rows

@@ -21,7 +21,7 @@ from bcmr import BcmrError
 from bcmr.corpus import streams
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import open_source
-from bcmr.progress import Progress
+from bcmr.runtime.progress import Progress
 from tests.conftest import digest, pairs
 from tools.corpora import made_up_rows
 

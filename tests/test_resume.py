@@ -11,8 +11,9 @@ import zstandard
 import bcmr
 from bcmr import BcmrError
 from bcmr.corpus import streams
-from bcmr.count import budget, scheduler, sentence_counts
-from bcmr.patterns.settings import Settings
+from bcmr.count import sentence_counts
+from bcmr.engine import budget, scheduler
+from bcmr.patterns.method import Settings
 from tests.conftest import COMMAND, digest, run
 from tools.corpora import made_up_rows
 from tools.data import write_rows

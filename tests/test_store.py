@@ -11,7 +11,7 @@ import pytest
 import bcmr
 from bcmr import BcmrError
 from bcmr.index import store
-from bcmr.model import build
+from bcmr.training import build
 from tests.conftest import digest, pairs
 
 TEXT = "The room was dirty. Minutes to downtown."

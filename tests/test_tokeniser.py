@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bcmr import BcmrError, jit
+from bcmr import BcmrError
+from bcmr.runtime import jit
 from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
 from bcmr.text.tokeniser import sentence_spans, tokenise
 from bcmr.text.words import NEGATED

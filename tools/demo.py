@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import bcmr
-from bcmr.model.loading import load
+from bcmr.loading.models import load
 from tools.data import write_rows
 
 

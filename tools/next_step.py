@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from bcmr.model.loading import load
+from bcmr.loading.models import load
 
 if __name__ == "__main__":
     folder = sys.argv[1]

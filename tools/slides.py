@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 import bcmr
-from bcmr.threads import usable_cores
+from bcmr.runtime.threads import usable_cores
 from tools.data import balanced_split, parser_with_data, print_table, read_rows
 
 METHODS = {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bcmr
 from bcmr.index.store import FORMAT_VERSION
-from bcmr.model.loading import METHODS
+from bcmr.loading.models import METHODS
 from tools.corpora import made_up_rows
 
 TEXTS = [

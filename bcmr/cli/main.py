@@ -8,10 +8,10 @@ from typing import NoReturn
 
 import click
 
-from bcmr import __version__
-from bcmr.cli import label, quality, reasons, train
+from bcmr.cli import browse, lookup, predict, quality, report, train
 from bcmr.cli.terminal import complain
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.version import __version__
 
 _SIGPIPE_STATUS = 141
 
@@ -42,7 +42,14 @@ def completion(shell: str) -> None:
     shell_complete(bcmr, {}, "bcmr", "_BCMR_COMPLETE", f"{shell}_source")
 
 
-for command in (*train.COMMANDS, *label.COMMANDS, *quality.COMMANDS, *reasons.COMMANDS):
+for command in (
+    *train.COMMANDS,
+    *lookup.COMMANDS,
+    *predict.COMMANDS,
+    *quality.COMMANDS,
+    *browse.COMMANDS,
+    *report.COMMANDS,
+):
     bcmr.add_command(command)
 
 

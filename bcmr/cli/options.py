@@ -9,7 +9,7 @@ import click
 
 from bcmr.cli.terminal import say
 from bcmr.corpus.options import ReadOptions
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 if TYPE_CHECKING:
     from bcmr.model.base import Model
@@ -88,8 +88,8 @@ def model_folder(path: str | None) -> str:
 
 
 def open_model(path: str | None, *, labels_a_file: bool = False) -> "Model":
+    from bcmr.loading.models import load
     from bcmr.model.base import DEMO_NOTE
-    from bcmr.model.loading import load
 
     model = load(model_folder(path))
     if model.is_demo and labels_a_file and not path:

@@ -7,7 +7,7 @@ import click
 from bcmr.cli import options as shared
 from bcmr.cli.terminal import Reporter, say, show, show_json, styled, table
 from bcmr.corpus.options import ReadOptions
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 _MEASURES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "balanced_error": "balanced error"}
 

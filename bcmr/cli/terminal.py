@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from bcmr import jit
-from bcmr.progress import Progress
+from bcmr.runtime import jit
+from bcmr.runtime.progress import Progress
 from bcmr.text.safe import printable
 
 # Blue and orange stay apart for colour-blind readers, on light and dark backgrounds.

@@ -100,9 +100,9 @@ def train(corpus: tuple[str, ...], output: str | None, as_json: bool, options: R
       bcmr train 'exports/*.jsonl.gz' --rating-column score --positive 7-10 --negative 1-4
     """
     started = time.perf_counter()
-    from bcmr import training
     from bcmr.count.prepare import Resources
     from bcmr.documents.choices import Choices
+    from bcmr.training import train as training
 
     resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards")))
     recipe = training.Recipe(settings.pop("method"), demo=settings.pop("demo"), choices=Choices(**settings))

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import looks_like_rating
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 _TEXT_NAME = re.compile(r"(customer|user|guest|verified|full)?(reviews?)?(text|body|content|comments?|)|sentence|tweet")
 # The first pattern that matches any column decides.

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bcmr import jit
-from bcmr.arrays import Bytes, Ints
 from bcmr.corpus.dialect import Dialect, find_dialect
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
 from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
-from bcmr.errors import BcmrError
-from bcmr.jit import kernel
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import Bytes, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.jit import kernel
 from bcmr.text.lines import MAX_LINE_BYTES
 
 TOO_MANY_CELLS = "more cells than the header has"

@@ -5,14 +5,14 @@ import os
 import re
 from collections.abc import Iterable
 
-from bcmr import storage
 from bcmr.corpus.json_tables import open_json
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.other_tables import LabelledFolders, LabelledLines, Parquet, Sheet
 from bcmr.corpus.streams import HEAD_BYTES, Stream
 from bcmr.corpus.table import Table
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 _CLASS_FOLDERS = {"pos", "neg", "positive", "negative", "neutral"}
 _DATA_FILE = re.compile(

@@ -8,11 +8,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from bcmr import storage
 from bcmr.corpus import columns
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.table import SAMPLE_ROWS, sample_of, string_column
-from bcmr.errors import BcmrError
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import from_strings, to_arrow
 
 _GROUP_ROWS = 10_000

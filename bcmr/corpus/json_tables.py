@@ -17,7 +17,7 @@ from bcmr.corpus import streams
 from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.streams import Stream
 from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import Texts, to_arrow
 
 NOT_JSON = "not a JSON object"

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bcmr import storage
 from bcmr.corpus import streams
 from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
 from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, share_of, string_column
-from bcmr.errors import BcmrError
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
 
 _BLOCK_ROWS = 1 << 15
 _BLOCK_FILES = 2000

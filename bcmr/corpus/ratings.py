@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from bcmr.corpus.options import ReadOptions
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 POSITIVE, NEGATIVE, NEUTRAL = "positive", "negative", "neutral"
 MAX_DISTINCT_RATINGS = 10_000

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bcmr.arrays import Bools, Ints
 from bcmr.corpus import columns
 from bcmr.corpus.discover import find_tables
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.table import Rows, Table, string_column
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
-from bcmr.storage import Location
+from bcmr.runtime.arrays import Bools, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
+from bcmr.runtime.storage import Location
+from bcmr.runtime.threads import map_ahead
 from bcmr.text.texts import MAX_TEXT_BYTES, Texts, from_arrow
-from bcmr.threads import map_ahead
 
 Result = TypeVar("Result")
 

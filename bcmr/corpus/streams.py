@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bcmr import storage
-from bcmr.errors import BcmrError
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.lines import MAX_LINE_BYTES, decode
 from bcmr.text.texts import Texts, to_arrow
 

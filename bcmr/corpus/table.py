@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bcmr.arrays import Array, Bools, Ints
+from bcmr.runtime.arrays import Array, Bools, Ints
 from bcmr.text.texts import from_strings, to_arrow
 
 SAMPLE_ROWS = 500

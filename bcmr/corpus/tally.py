@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bools, Ints
 from bcmr.corpus.columns import plain_name
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import MAX_DISTINCT_RATINGS, Scale, decide_scale, too_many_ratings
 from bcmr.corpus.source import Batch, Source
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Bools, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 NO_TEXT, NO_RATING, EMPTY_ROW, OFF_SCALE = "no text", "no rating", "empty row", "rating not on the scale"
 PLACES_SHOWN = 3

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bcmr import storage
 from bcmr.corpus.table import string_column
-from bcmr.errors import BcmrError
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.threads import map_ahead
 from bcmr.text.safe import printable
 from bcmr.text.texts import from_arrow
-from bcmr.threads import map_ahead
 
 _SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 # A first column of this name holds each row as a JSON object already; the other columns join it.

@@ -1,1 +1,1 @@
-"""Reviews to shards of counts: the stages that run as Dask tasks."""
+"""Reviews to raw counts: scan, survey, partition, count, merge."""

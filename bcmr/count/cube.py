@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Int32s, Ints, wide
-from bcmr.jit import helper, kernel
 from bcmr.patterns.sentences import MAX_WORDS, child_key
+from bcmr.runtime.arrays import Int32s, Ints, wide
+from bcmr.runtime.jit import helper, kernel
 
 KEY, PARENT, GROUP, FIXED, FREE, ROW, NEGATIVE, POSITIVE = range(8)
 NODE_WIDTH = 8

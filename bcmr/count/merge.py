@@ -4,19 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
-from bcmr.count import shards
 from bcmr.count.partition import phrase_vocabulary, word_ids
 from bcmr.count.phrase_table import COUNT_SHIFT, ONE
-from bcmr.count.shards import Inbox, Shard, ShardWriter
 from bcmr.count.survey import ALL_WORDS
-from bcmr.hashing import Numbering, first_positions, hash_words, mix, range_of
-from bcmr.jit import helper, kernel
+from bcmr.engine import shards
+from bcmr.engine.shards import Inbox, Shard, ShardWriter
+from bcmr.patterns.method import Settings
 from bcmr.patterns.phrases import COUNT_WIDTH, unpack
-from bcmr.patterns.settings import Settings
 from bcmr.patterns.significance import signs
 from bcmr.patterns.weights import Rates, phrase_weight
 from bcmr.patterns.word_list import word_valences
+from bcmr.runtime.arrays import Array, Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
+from bcmr.runtime.hashing import Numbering, first_positions, hash_words, mix, range_of
+from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import NEGATOR, NEGATORS, STOPWORD, STOPWORDS
 
 

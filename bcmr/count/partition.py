@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
-from bcmr.count import shards
 from bcmr.count.phrase_table import PhraseTable
-from bcmr.count.rows import spread_over_rows
-from bcmr.count.shards import Frame, Shard, ShardWriter, narrowed
 from bcmr.count.survey import Portion, Reviews
-from bcmr.hashing import chain, group_by, mix, range_of
-from bcmr.jit import kernel
+from bcmr.engine import shards
+from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
 from bcmr.patterns.phrases import SHAPES, phrase_keys
 from bcmr.patterns.reviews import sample_rank
 from bcmr.patterns.sentences import signature_of
 from bcmr.patterns.word_list import word_valences
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
+from bcmr.runtime.hashing import chain, group_by, mix, range_of
+from bcmr.runtime.jit import kernel
+from bcmr.runtime.ragged import spread_over_rows
 from bcmr.text.words import STOPWORD
 
 _CUT_WORDS = 1 << 14

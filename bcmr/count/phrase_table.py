@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Ints, unsigned, wide
-from bcmr.count.shards import Frame, ShardWriter
-from bcmr.hashing import group_by, range_of
-from bcmr.jit import kernel
-from bcmr.machine import prefetch
+from bcmr.engine.shards import Frame, ShardWriter
 from bcmr.patterns.phrases import SHAPES, pack, unpack
+from bcmr.runtime.arrays import Array, Ints, unsigned, wide
+from bcmr.runtime.hashing import group_by, range_of
+from bcmr.runtime.jit import kernel
+from bcmr.runtime.machine import prefetch
 
 # A value is a count above a sum of emphasis. A task's words are too few to overflow either.
 COUNT_SHIFT = 36

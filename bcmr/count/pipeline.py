@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bcmr.arrays import Floats
-from bcmr.count import merge, sentence_counts, shards
-from bcmr.count.budget import BASE_BYTES, MEGABYTE
+from bcmr.count import merge, sentence_counts
 from bcmr.count.partition import Layout, partition
 from bcmr.count.prepare import Corpus
-from bcmr.count.shards import Inbox, Shard
-from bcmr.count.stages import Stages, total
 from bcmr.count.survey import Survey
-from bcmr.errors import BcmrError
+from bcmr.engine import shards
+from bcmr.engine.budget import BASE_BYTES, MEGABYTE
+from bcmr.engine.shards import Inbox, Shard
+from bcmr.engine.stages import Stages, total
+from bcmr.patterns.method import Settings
 from bcmr.patterns.sentences import MAX_WORDS
-from bcmr.patterns.settings import Settings
 from bcmr.patterns.weights import Rates
+from bcmr.runtime.arrays import Floats
+from bcmr.runtime.errors import BcmrError
 
 SAMPLE_SENTENCES = 50_000  # of each class, for fitting the neutral band
 

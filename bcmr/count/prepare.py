@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bcmr import storage
 from bcmr.corpus.frames import as_files
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, NEUTRAL, POSITIVE
 from bcmr.corpus.source import open_sources
 from bcmr.corpus.tally import Tally, decide_scales
 from bcmr.count.scan import scan
-from bcmr.count.scheduler import Runner, open_runner
-from bcmr.count.stages import Stages, total
 from bcmr.count.survey import UNUSED, Block, Portion, Survey, split_into_portions, survey
-from bcmr.count.workspace import Workspace, open_workspace
-from bcmr.errors import BcmrError
+from bcmr.engine.scheduler import Runner, open_runner
+from bcmr.engine.stages import Stages, total
+from bcmr.engine.workspace import Workspace, open_workspace
 from bcmr.patterns.reviews import DUPLICATE_WORDS
-from bcmr.progress import Progress
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 _SUSPICIOUS_SHARE = 0.2
 _SUSPICIOUS_COPIES = 20

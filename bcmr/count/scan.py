@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import offsets_of, take_rows
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
 from bcmr.corpus.table import Table
 from bcmr.corpus.tally import Outcome, outcomes_of
-from bcmr.count import shards
-from bcmr.count.scheduler import Runner, checkpoint
-from bcmr.count.shards import Frame, Shard, ShardWriter, narrowed
-from bcmr.count.workspace import Workspace, file_version
-from bcmr.errors import BcmrError
-from bcmr.hashing import Numbering, first_positions
+from bcmr.engine import shards
+from bcmr.engine.scheduler import Runner, checkpoint
+from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
+from bcmr.engine.workspace import Workspace, file_version
 from bcmr.patterns.reviews import describe_reviews
+from bcmr.runtime.arrays import offsets_of, take_rows
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import Numbering, first_positions
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
 Reader = Callable[[], Iterator[tuple[int, Any]]]

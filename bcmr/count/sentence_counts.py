@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints, offsets_of, owners_of, value_positions
 from bcmr.count import cube
-from bcmr.count.budget import MEGABYTE
 from bcmr.count.partition import phrase_vocabulary
-from bcmr.count.rows import kept_rows
-from bcmr.count.scheduler import checkpoint
-from bcmr.count.shards import Frame, Inbox, Shard, ShardWriter
-from bcmr.hashing import Numbering, first_positions, group_by, mix, range_of
+from bcmr.engine.budget import MEGABYTE
+from bcmr.engine.scheduler import checkpoint
+from bcmr.engine.shards import Frame, Inbox, Shard, ShardWriter
+from bcmr.patterns.method import Settings
 from bcmr.patterns.sentences import NODE_FIELDS, lengths_of
-from bcmr.patterns.settings import Settings
 from bcmr.patterns.significance import least_unanimous, signs
+from bcmr.runtime.arrays import Array, Floats, Ints, offsets_of, owners_of, value_positions
+from bcmr.runtime.hashing import Numbering, first_positions, group_by, mix, range_of
+from bcmr.runtime.ragged import kept_rows
 
 _BYTES_PER_ROW, _BYTES_PER_WORD, _BYTES_PER_RARE_WORD = 130, 8, 70
 _FIXED_BYTES = 60 * MEGABYTE

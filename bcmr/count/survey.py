@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bytes, Int32s, Ints, offsets_of, owners_of, take_rows
-from bcmr.count import shards
-from bcmr.count.rows import kept_rows
 from bcmr.count.scan import REVIEWS, TEXT
-from bcmr.count.scheduler import checkpoint
-from bcmr.count.shards import Inbox, Shard, ShardWriter, narrowed
-from bcmr.count.stages import Stages, total
-from bcmr.hashing import Numbering, range_of
+from bcmr.engine import shards
+from bcmr.engine.scheduler import checkpoint
+from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
+from bcmr.engine.stages import Stages, total
 from bcmr.patterns.reviews import DUPLICATE_WORDS, find_copies, sample_rank, with_class
 from bcmr.patterns.sentences import MAX_WORDS
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, offsets_of, owners_of, take_rows
+from bcmr.runtime.hashing import Numbering, range_of
+from bcmr.runtime.ragged import kept_rows
 
 UNUSED = -1
 _SUSPECT_WORDS = 6

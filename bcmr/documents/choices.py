@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Floats, Int32s, Ints, offsets_of, take_rows
-from bcmr.count import shards
 from bcmr.count.partition import word_ids
 from bcmr.count.prepare import Corpus
-from bcmr.count.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.count.survey import Portion, Survey
-from bcmr.errors import BcmrError
-from bcmr.hashing import mix, range_of
+from bcmr.engine import shards
+from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.patterns.reviews import sample_rank
+from bcmr.runtime.arrays import Floats, Int32s, Ints, offsets_of, take_rows
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import mix, range_of
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_REVIEWS = 2500

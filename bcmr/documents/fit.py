@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array
 from bcmr.count.prepare import Corpus
 from bcmr.count.survey import Survey
 from bcmr.documents import linear, sequence
@@ -15,8 +14,9 @@ from bcmr.documents.dataset import MIN_CLASS_FOR_VALIDATION, Dataset, make_datas
 from bcmr.documents.models import position_weights
 from bcmr.documents.optimiser import Schedule, descend
 from bcmr.index.publish import Draft
-from bcmr.progress import Progress
-from bcmr.threads import usable_cores
+from bcmr.runtime.arrays import Array
+from bcmr.runtime.progress import Progress
+from bcmr.runtime.threads import usable_cores
 
 _LTC_SCHEDULE = replace(sequence.SCHEDULE, rate=0.05)
 SEQUENCE_VOCABULARY = 100_000

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints
 from bcmr.documents.dataset import Dataset, Documents
 from bcmr.documents.network import softmax
 from bcmr.documents.ngrams import Features, bags_of, choose_features
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule, descend
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Array, Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 PERCEPTRON_DIMENSIONS = 50
 PERCEPTRON_SCHEDULE = Schedule(rate=0.01)

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr import jit
-from bcmr.arrays import Array, Floats, Int32s, Ints, owners_of
 from bcmr.documents import network
 from bcmr.documents.network import Head, softmax
 from bcmr.documents.ngrams import Features, bags_of
-from bcmr.hashing import find_key
 from bcmr.index.store import Generation
-from bcmr.jit import kernel
 from bcmr.model.base import Labelled, Model
 from bcmr.model.evidence import spans_of
 from bcmr.model.explanation import BASELINE, TERM, WINDOW, Evidence, Explanation
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import Array, Floats, Int32s, Ints, owners_of
+from bcmr.runtime.hashing import find_key
+from bcmr.runtime.jit import kernel
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Int32s, Ints, wide
-from bcmr.jit import float_helper, kernel
-from bcmr.machine import prefetch
+from bcmr.runtime.arrays import Array, Floats, Int32s, Ints, wide
+from bcmr.runtime.jit import float_helper, kernel
+from bcmr.runtime.machine import prefetch
 
 _FULL_PUSH_LENGTH = 5.0
 _narrow = np.float32

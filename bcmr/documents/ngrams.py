@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Float32s, Int32s, Ints, owners_of, wide
 from bcmr.documents.dataset import Documents
-from bcmr.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
-from bcmr.jit import kernel
+from bcmr.runtime.arrays import Float32s, Int32s, Ints, owners_of, wide
+from bcmr.runtime.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
+from bcmr.runtime.jit import kernel
 
 MAX_FEATURES = 500_000
 

@@ -6,10 +6,10 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints
 from bcmr.documents import network
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Array, Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 Parameters = dict[str, Array]
 Data = TypeVar("Data", contravariant=True)

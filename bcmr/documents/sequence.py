@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints, owners_of
 from bcmr.documents import network
 from bcmr.documents.dataset import Documents
 from bcmr.documents.network import Batch, Gradients, Head
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule
+from bcmr.runtime.arrays import Array, Floats, Ints, owners_of
 
 SCHEDULE = Schedule(averaging=0.15, damping=1e-3)
 _POSITION_CURVES = 3

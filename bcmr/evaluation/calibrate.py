@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
-from bcmr.errors import BcmrError
 from bcmr.evaluation.labelled import answer
 from bcmr.evaluation.metrics import confusion_of, overall_scores
+from bcmr.loading.models import save_calibration
 from bcmr.model.counting import CountingModel
-from bcmr.model.loading import save_calibration
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 FOLDS = 5
 MIN_PER_CLASS = 10

@@ -6,25 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Ints
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEUTRAL
 from bcmr.corpus.source import open_sources
 from bcmr.corpus.tally import Tally, decide_scales, outcomes_of
 from bcmr.count.pipeline import count
 from bcmr.count.prepare import Corpus, Resources, prepare
-from bcmr.count.stages import total
 from bcmr.count.survey import Portion
-from bcmr.errors import BcmrError
+from bcmr.engine.stages import total
 from bcmr.evaluation.metrics import RESAMPLES, confusion_of, summary
 from bcmr.index.publish import Draft
 from bcmr.index.search import Words
-from bcmr.model.build import build
 from bcmr.model.counting import NEUTRAL_CODE, VOTES, CountingModel, words_of
 from bcmr.patterns import sentences
-from bcmr.patterns.settings import Settings
-from bcmr.progress import Progress
+from bcmr.patterns.method import Settings
+from bcmr.runtime.arrays import Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 from bcmr.text.tokeniser import tokenise
+from bcmr.training.build import build
 
 FIRST_SIZE = 50_000
 _HELD_OUT_SHARE, _HELD_OUT_REVIEWS = 0.1, 5000

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bcmr import storage
-from bcmr.arrays import Bools, Ints
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
 from bcmr.evaluation.labelled import Answers, answer
 from bcmr.evaluation.metrics import class_scores, confusion_of, summary
 from bcmr.model.base import Model
-from bcmr.progress import Progress
+from bcmr.runtime import storage
+from bcmr.runtime.arrays import Bools, Ints
+from bcmr.runtime.progress import Progress
 from bcmr.text.lines import decode
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise

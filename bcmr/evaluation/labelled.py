@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bools, Floats, Ints, row_sums
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEUTRAL
 from bcmr.corpus.source import Batch, Source
 from bcmr.corpus.tally import Outcome, Tally, decide_scales, outcomes_of
-from bcmr.errors import BcmrError
 from bcmr.model.base import Model
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Bools, Floats, Ints, row_sums
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 from bcmr.text.tokeniser import tokenise_in_runs
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints
+from bcmr.runtime.arrays import Array, Floats, Ints
 
 RESAMPLES = 2000
 

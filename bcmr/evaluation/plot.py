@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from bcmr import storage
-from bcmr.errors import BcmrError
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
 
 _BLUE, _ORANGE = "#0072b2", "#d55e00"
 _STYLES = {"default": {"color": _BLUE, "marker": "o"}, "paper": {"color": _ORANGE, "marker": "s"}}

@@ -16,10 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from bcmr import storage
-from bcmr.arrays import Array, Ints
-from bcmr.errors import BcmrError
-from bcmr.hashing import range_of
 from bcmr.index.store import (
     GENERATION_NAME,
     GENERATIONS,
@@ -31,6 +27,10 @@ from bcmr.index.store import (
     read_pointer,
     seal,
 )
+from bcmr.runtime import storage
+from bcmr.runtime.arrays import Array, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import range_of
 
 _LOCK = ".lock"
 _ABANDONED_SECONDS = 24 * 3600

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
-from bcmr.hashing import find_key, find_sorted, mix, range_of
-from bcmr.jit import helper, kernel
-from bcmr.machine import prefetch
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import SHAPES, write_phrase_keys
 from bcmr.patterns.sentences import MAX_WORDS, NODE_WIDTH, child_key, count_bits, signature_of
 from bcmr.patterns.weights import SENTENCE_SHARE, lean
+from bcmr.runtime.arrays import Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
+from bcmr.runtime.hashing import find_key, find_sorted, mix, range_of
+from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.machine import prefetch
 from bcmr.text.words import STOPWORD
 
 _LOOK_AHEAD = 32

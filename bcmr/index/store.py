@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from bcmr import jit, storage
-from bcmr.arrays import Array
-from bcmr.errors import BcmrError
+from bcmr.runtime import jit, storage
+from bcmr.runtime.arrays import Array
+from bcmr.runtime.errors import BcmrError
 
 FORMAT_VERSION = 1
 POINTER = "bcmr-model.json"

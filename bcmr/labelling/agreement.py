@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from bcmr.arrays import Bools, Floats, Ints
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import MAX_DISTINCT_RATINGS, NEUTRAL, decide_scale
 from bcmr.corpus.source import Batch, Source
-from bcmr.errors import BcmrError
 from bcmr.model.base import Model
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Bools, Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 _POOR_AGREEMENT = 0.78
 _ENOUGH_ROWS = 30

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bcmr.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
 from bcmr.corpus.json_tables import JsonLines
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Batch, Source
@@ -20,7 +19,8 @@ from bcmr.corpus.writer import JSON_ROWS, check_output, format_of, write_tables
 from bcmr.labelling.agreement import Agreement
 from bcmr.labelling.names import EVIDENCE, LABEL, PATTERNS_SHOWN, ROW, SCORE, SCORE_DIGITS, SENTENCE, free_prefix
 from bcmr.model.base import Model
-from bcmr.progress import Progress
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
+from bcmr.runtime.progress import Progress
 from bcmr.text.texts import Texts, from_strings, to_arrow
 from bcmr.text.tokeniser import sentence_spans, tokenise_in_runs
 

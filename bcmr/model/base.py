@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr import jit
-from bcmr.arrays import Array, Floats, Ints
-from bcmr.errors import BcmrError
-from bcmr.index.store import Generation
+from bcmr.index.store import Generation, open_generation
 from bcmr.model.explanation import Explanation
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import Array, Floats, Ints
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import Texts, from_arrow, from_strings
 from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise, tokenise_in_runs
 
@@ -90,7 +90,7 @@ class Model(ABC):
         if len(texts) <= _THREAD_TEXTS:
             encoded, missing = _encoded(texts)
             return _over_runs(encoded, function), missing
-        from bcmr.threads import map_ahead
+        from bcmr.runtime.threads import map_ahead
 
         def map_part(start: int) -> tuple[Columns, list[int]]:
             columns, missing = self._map_texts(texts[start : start + _THREAD_TEXTS], function)
@@ -125,16 +125,22 @@ class Model(ABC):
         return f"<bcmr {self.method} model {self.generation.folder}>"
 
     def __dask_tokenize__(self) -> object:
-        return self.__reduce__()[1]
+        return self.__reduce__()[1][1:]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from bcmr.model.loading import restore
-
-        return restore, (self.generation.folder, self.generation.name, self._adjustments())
+        return _restore, (type(self), self.generation.folder, self.generation.name, self._adjustments())
 
     def _adjustments(self) -> dict[str, Any]:
         """What sets this object apart from its generation freshly opened."""
         return {}
+
+
+# A Dask worker unpickles the model for every partition, and should check its files only once.
+_opened = functools.lru_cache(4)(open_generation)
+
+
+def _restore(kind: type[Model], folder: str, generation: str, adjustments: dict[str, Any]) -> Model:
+    return kind(_opened(folder, generation), **adjustments)
 
 
 def _joined(parts: Iterable[Columns]) -> Columns:

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints
-from bcmr.errors import BcmrError
 from bcmr.index.search import Words
 from bcmr.index.store import Generation
-from bcmr.jit import kernel
 from bcmr.model.base import Labelled, Model
 from bcmr.model.evidence import Witness, spans_of, strongest_phrases
 from bcmr.model.explanation import Explanation
 from bcmr.model.scorer import Scorer
+from bcmr.runtime.arrays import Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.jit import kernel
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 

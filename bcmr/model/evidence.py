@@ -10,15 +10,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints, offsets_of
 from bcmr.index.search import BEST_WIDTH, Words
 from bcmr.index.store import Generation
-from bcmr.jit import kernel
 from bcmr.model.explanation import PHRASE, SENTENCE, WORD_LIST, Evidence, Span
 from bcmr.model.scorer import Matches, Scorer
 from bcmr.model.vote import PRIOR, SHARE_WIDTH, Shares
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
+from bcmr.runtime.arrays import Floats, Ints, offsets_of
+from bcmr.runtime.jit import kernel
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import NEGATED, STOPWORD

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bcmr import jit
-from bcmr.arrays import Array, Floats, Ints, row_sums
 from bcmr.index import search
 from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
 from bcmr.index.store import Generation
 from bcmr.model import vote
 from bcmr.model.vote import CountIndex, OwnCounts, Shares
 from bcmr.patterns.weights import Rates
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import Array, Floats, Ints, row_sums
 
 _REUSED_WORDS = 1 << 17
 _NO_LIST = np.empty(0, np.int64)

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from bcmr.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.index.search import PhraseMatches, Words
-from bcmr.jit import helper, kernel
 from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
 from bcmr.patterns.weights import AFTER_CONTRAST, BEFORE_CONTRAST, Rates, complaint_scale, phrase_weight, prior_weight
+from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
+from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import CONTRAST, NEGATED
 
 PRIOR = SHAPES

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Int32s, Ints, unsigned, wide
-from bcmr.hashing import GOLDEN
-from bcmr.jit import helper, kernel
-from bcmr.patterns.settings import WORD_ID_BITS
+from bcmr.patterns.method import WORD_ID_BITS
+from bcmr.runtime.arrays import Bytes, Int32s, Ints, unsigned, wide
+from bcmr.runtime.hashing import GOLDEN
+from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import CLAUSE_START, NEGATED
 
 SHAPES = 4

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bcmr.arrays import Bools, Floats, Ints, unsigned, wide
-from bcmr.hashing import GOLDEN, Numbering, chain, first_positions, mix
-from bcmr.jit import kernel
 from bcmr.patterns.weights import emphasis_of
+from bcmr.runtime.arrays import Bools, Floats, Ints, unsigned, wide
+from bcmr.runtime.hashing import GOLDEN, Numbering, chain, first_positions, mix
+from bcmr.runtime.jit import kernel
 from bcmr.text.tokeniser import Tokens
 
 # Shorter reviews ("Great hotel!") repeat by chance, so all of them count.

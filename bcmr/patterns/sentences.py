@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Ints, unsigned, wide
-from bcmr.hashing import chain, mix
-from bcmr.jit import helper
+from bcmr.runtime.arrays import Bytes, Ints, unsigned, wide
+from bcmr.runtime.hashing import chain, mix
+from bcmr.runtime.jit import helper
 from bcmr.text.words import STOPWORD
 
 MAX_WORDS = 60

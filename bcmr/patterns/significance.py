@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints
+from bcmr.runtime.arrays import Array, Floats, Ints
 
 
 def _least_significant(totals: Ints, rates: Floats, alpha: float) -> Ints:

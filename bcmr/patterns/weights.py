@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from bcmr.arrays import Bytes, unsigned, wide
-from bcmr.jit import helper
 from bcmr.patterns.phrases import unpack
+from bcmr.runtime.arrays import Bytes, unsigned, wide
+from bcmr.runtime.jit import helper
 from bcmr.text.words import INTENSIFIER, NEGATOR, PERSON, STOPWORD
 
 EMPHASIS_UNIT = 1024

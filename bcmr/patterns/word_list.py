@@ -6,7 +6,7 @@ from importlib import resources
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints
+from bcmr.runtime.arrays import Floats, Ints
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATOR, STOPWORD

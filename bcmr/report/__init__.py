@@ -1,1 +1,1 @@
-"""Shows the reasons: the patterns of a model, the reviews behind one, and a page on complaints."""
+"""One page on what reviewers complain about."""

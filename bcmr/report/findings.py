@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Ints
 from bcmr.corpus.columns import find_column
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE, decide_scale
 from bcmr.corpus.source import Source
-from bcmr.errors import BcmrError
 from bcmr.model.counting import NEGATIVE_CODE, POSITIVE_CODE, CountingModel
-from bcmr.progress import Progress
 from bcmr.report.gather import Column, Gathered, gather
 from bcmr.report.periods import to_periods
 from bcmr.report.quotes import Quote, Sentences
 from bcmr.report.subjects import Grammar, choose_subjects, read_topics
 from bcmr.report.trends import Shares, Trend, against_the_rest, shares_by, trend_of
+from bcmr.runtime.arrays import Array, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 SUBJECTS_SHOWN = 30
 GROUPS_SHOWN = 50

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bools, Floats, Ints
 from bcmr.corpus.source import Batch, Source, distinct_strings
 from bcmr.corpus.tally import PLACES_SHOWN
-from bcmr.errors import BcmrError
 from bcmr.model.counting import CountingModel, words_of
 from bcmr.model.scorer import Matches
 from bcmr.patterns.reviews import DUPLICATE_WORDS, Described, describe_reviews, find_copies, sample_rank, with_class
-from bcmr.progress import Progress
 from bcmr.report.periods import without_times
 from bcmr.report.subjects import Grammar, MentionCollector, Mentions
+from bcmr.runtime.arrays import Bools, Floats, Ints
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
 SAMPLE_BYTES = 4_000_000

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
 
-from bcmr import storage
 from bcmr.corpus.table import number_column, string_column
 from bcmr.corpus.writer import encode_table
 from bcmr.model.base import DEMO_NOTE
 from bcmr.report.findings import Breakdown, Findings
 from bcmr.report.quotes import Piece, Quote
+from bcmr.runtime import storage
 
 SEARCHABLE_SENTENCES = 12_000
 _SEARCH_BYTES = 4_000_000

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bcmr.arrays import Ints
-from bcmr.errors import BcmrError
+from bcmr.runtime.arrays import Ints
+from bcmr.runtime.errors import BcmrError
 
 Date = datetime.date
 PERIODS: dict[str, Callable[[Date], str]] = {

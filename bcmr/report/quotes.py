@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Ints, owners_of
 from bcmr.model.counting import NEUTRAL_CODE, CountingModel
 from bcmr.model.evidence import find_strongest, phrase_weights, spell_phrases
 from bcmr.patterns.phrases import SHAPE_WIDTHS, SHAPES
 from bcmr.report.gather import match_held_out
 from bcmr.report.subjects import Grammar, Subjects
+from bcmr.runtime.arrays import Ints, owners_of
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import sentence_spans, tokenise
 

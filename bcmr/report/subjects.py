@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr import storage
-from bcmr.arrays import Array, Bytes, Int32s, Ints, offsets_of, take_rows, wide
-from bcmr.errors import BcmrError
-from bcmr.hashing import Numbering, first_positions, hash_words
-from bcmr.jit import kernel
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel
+from bcmr.runtime import storage
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, offsets_of, take_rows, wide
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import Numbering, first_positions, hash_words
+from bcmr.runtime.jit import kernel
 from bcmr.text.lines import decode
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import Tokens, spell, tokenise

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Floats, Ints
+from bcmr.runtime.arrays import Array, Floats, Ints
 
 WORSE, BETTER, CANNOT_TELL = "worse", "better", "cannot tell"
 ALPHA = 0.05

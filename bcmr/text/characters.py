@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Int32s, Ints, wide
-from bcmr.hashing import find_sorted
-from bcmr.jit import helper
+from bcmr.runtime.arrays import Bytes, Int32s, Ints, wide
+from bcmr.runtime.hashing import find_sorted
+from bcmr.runtime.jit import helper
 from bcmr.text.words import special_words
 
 # Kinds of character. Those from LETTER up are parts of words.

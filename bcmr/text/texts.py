@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Ints, offsets_of, take_rows
-from bcmr.errors import BcmrError
+from bcmr.runtime.arrays import Bytes, Ints, offsets_of, take_rows
+from bcmr.runtime.errors import BcmrError
 
 MAX_TEXT_BYTES = 16 << 20
 

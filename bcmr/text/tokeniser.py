@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr import jit
-from bcmr.arrays import Bytes, Ints, owners_of, unsigned, wide
-from bcmr.errors import BcmrError
-from bcmr.hashing import GOLDEN, chain, hash_bytes, mix
-from bcmr.jit import helper, kernel
-from bcmr.machine import load_eight, store_eight
+from bcmr.runtime import jit
+from bcmr.runtime.arrays import Bytes, Ints, owners_of, unsigned, wide
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import GOLDEN, chain, hash_bytes, mix
+from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.machine import load_eight, store_eight
 from bcmr.text import characters as kinds
 from bcmr.text import words as traits
 from bcmr.text.characters import ALPHABET, Alphabet, read_character

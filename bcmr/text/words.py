@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bcmr.arrays import Ints
-from bcmr.hashing import hash_words
+from bcmr.runtime.arrays import Ints
+from bcmr.runtime.hashing import hash_words
 
 # Marks of a word in its sentence.
 NEGATED = 1

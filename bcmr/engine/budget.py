@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
-from bcmr.threads import usable_cores
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
+from bcmr.runtime.threads import usable_cores
 
 MEGABYTE = 10**6
 # Python, its libraries and the compiler, before any task runs.

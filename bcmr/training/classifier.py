@@ -11,11 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-import bcmr
-from bcmr.arrays import Array
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, NEUTRAL, POSITIVE, decide_scale
-from bcmr.errors import BcmrError
+from bcmr.count.prepare import Resources
+from bcmr.documents.choices import Choices
+from bcmr.loading.models import load
+from bcmr.runtime.arrays import Array
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
+from bcmr.training.train import Recipe, train
 
 
 def _one_column(texts: Any) -> list[Any]:
@@ -60,7 +64,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         pairs = zip(_one_column(X), map(self._names.__getitem__, codes), strict=True)
         self._folder = tempfile.TemporaryDirectory(prefix="bcmr-classifier-")
-        self.model_ = bcmr.train(pairs, self._folder.name, method=self.method, seed=self.seed, workers=self.workers)
+        recipe = Recipe(self.method, Choices(seed=self.seed))
+        self.model_ = train(pairs, self._folder.name, recipe, ReadOptions(), Resources(self.workers), Progress())
         return self
 
     def predict(self, X: Any) -> Array:
@@ -102,4 +107,4 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 path = Path(self._folder.name, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
-            self.model_ = bcmr.load(self._folder.name)
+            self.model_ = load(self._folder.name)

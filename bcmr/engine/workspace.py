@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bcmr import storage
-from bcmr.progress import Progress
+from bcmr.runtime import storage
+from bcmr.runtime.progress import Progress
 
 # bcmr writes and deletes only inside this subfolder of the folder that it is given.
 OWN_FOLDER = "bcmr-work"

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Array, Bools, Floats, Ints, owners_of
+from bcmr.browse.notation import ANY_STOPWORD, WILDCARD, Pattern, parse_pattern
 from bcmr.model.counting import CountingModel
 from bcmr.model.evidence import sentence_text, slot_text
 from bcmr.model.explanation import PHRASE, SENTENCE
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import COUNT_WIDTH, pack, unpack
 from bcmr.patterns.weights import SENTENCE_SHARE, lean
-from bcmr.report.notation import ANY_STOPWORD, WILDCARD, Pattern, parse_pattern
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, owners_of
 from bcmr.text.tokeniser import spell
 from bcmr.text.words import STOPWORDS
 

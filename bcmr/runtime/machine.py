@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bcmr.arrays import Array, Bytes, wide
+from bcmr.runtime.arrays import Array, Bytes, wide
 
 _registered = False
 

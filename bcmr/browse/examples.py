@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.arrays import Bools, Ints, row_sums
+from bcmr.browse.catalogue import stored_counts
+from bcmr.browse.notation import ANY_STOPWORD, Pattern, parse_pattern
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE
 from bcmr.corpus.source import Batch, Source
 from bcmr.corpus.tally import Outcome, Tally, decide_scales, outcomes_of
 from bcmr.model.counting import CountingModel
 from bcmr.patterns.reviews import DUPLICATE_WORDS, describe_reviews, find_copies, with_class
-from bcmr.progress import Progress
-from bcmr.report.catalogue import stored_counts
-from bcmr.report.notation import ANY_STOPWORD, Pattern, parse_pattern
+from bcmr.runtime.arrays import Bools, Ints, row_sums
+from bcmr.runtime.progress import Progress
 from bcmr.text.tokeniser import Tokens, sentence_spans, tokenise_in_runs
 from bcmr.text.words import CLAUSE_START, NEGATED, STOPWORD
 

@@ -1,12 +1,11 @@
 """Opens a model folder as the right kind of model."""
 
-import functools
 from typing import Any
 
-from bcmr import storage
-from bcmr.errors import BcmrError
 from bcmr.index.store import Generation, open_generation, read_sealed, seal
 from bcmr.model.base import Model
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
 
 COUNTING = "count"
 DOCUMENT_METHODS = ("sse", "sse-w", "ltc", "perceptron", "svm")
@@ -45,11 +44,3 @@ def load(location: storage.Location) -> Model:
 def save_calibration(model: Model, band: tuple[float, float]) -> None:
     with storage.write_atomically(f"{model.generation.folder}/{CALIBRATION}", durable=True) as file:
         file.write(seal({"digest": model.info()["digest"], "band": list(band)}))
-
-
-# A Dask worker unpickles the model for every partition, and should check its files only once.
-_opened = functools.lru_cache(4)(open_generation)
-
-
-def restore(folder: str, generation: str, adjustments: dict[str, Any]) -> Model:
-    return _model_of(_opened(folder, generation), **adjustments)

@@ -4,18 +4,19 @@ import importlib.util
 from dataclasses import dataclass, field
 from typing import Any
 
-from bcmr import storage
 from bcmr.corpus.options import ReadOptions
 from bcmr.count.pipeline import count
 from bcmr.count.prepare import Corpus, Resources, prepare
 from bcmr.documents.choices import Choices
-from bcmr.errors import BcmrError
 from bcmr.index.publish import check_writable, publishing
+from bcmr.loading.models import CALIBRATION, COUNTING, METHODS, load
 from bcmr.model.base import Model
-from bcmr.model.build import build
-from bcmr.model.loading import CALIBRATION, COUNTING, METHODS, load
-from bcmr.patterns.settings import Settings
-from bcmr.progress import Progress
+from bcmr.patterns.method import Settings
+from bcmr.runtime import storage
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
+from bcmr.runtime.version import __version__
+from bcmr.training.build import build
 
 # Measured by tools/small_class.py; see docs/accuracy.md.
 TRUSTED_CLASS_SIZE = 1000
@@ -63,8 +64,6 @@ def train(
 
 
 def _heading(recipe: Recipe) -> dict[str, Any]:
-    from bcmr import __version__
-
     return {"method": recipe.method, "demo": recipe.demo, "bcmr_version": __version__}
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.count import shards
-from bcmr.count.scheduler import Runner
-from bcmr.count.shards import Shard
+from bcmr.engine import shards
+from bcmr.engine.scheduler import Runner
+from bcmr.engine.shards import Shard
 
 
 class Stages:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from bcmr.errors import BcmrError
 from bcmr.model.evidence import slot_text
 from bcmr.patterns.sentences import MAX_WORDS
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATED, STOPWORD

@@ -16,7 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 import numpy as np
 import xxhash
 
-from bcmr import machine
+from bcmr.runtime import machine
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,7 +24,7 @@ R = TypeVar("R")
 # Interpreting this many bytes of text takes about as long as loading the compiled kernels.
 INTERPRETED_BYTES = 20_000
 
-_KERNEL_CONSTANTS = ("jit.py", "machine.py", "settings.py", "words.py")  # files that kernels use but that hold none
+_KERNEL_CONSTANTS = ("jit.py", "machine.py", "method.py", "words.py")  # files that kernels use but that hold none
 _lock = threading.RLock()
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _interpreted_bytes = 0
@@ -120,8 +120,8 @@ def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
 def kernel_cache() -> Path:
     """Numba misses a change to a helper in another file, so the folder is named for all of them."""
     digest = xxhash.xxh3_64()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         code = source.read_bytes()
-        if b"bcmr.jit" in code or source.name in _KERNEL_CONSTANTS:
+        if b"bcmr.runtime.jit" in code or source.name in _KERNEL_CONSTANTS:
             digest.update(code)
     return cache_folder() / "kernels" / digest.hexdigest()

@@ -14,10 +14,10 @@ import numpy as np
 import xxhash
 import zstandard
 
-from bcmr import storage
-from bcmr.arrays import Array, Ints, offsets_of, value_positions
-from bcmr.errors import BcmrError
-from bcmr.hashing import group_by
+from bcmr.runtime import storage
+from bcmr.runtime.arrays import Array, Ints, offsets_of, value_positions
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.hashing import group_by
 
 Frame = dict[str, Array]
 # A skippable zstd frame: magic, size, the table's offset, and a checksum of all that precedes it.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bcmr.arrays import Array, Bools, Ints, offsets_of, unsigned
-from bcmr.jit import kernel
+from bcmr.runtime.arrays import Array, Bools, Ints, offsets_of, unsigned
+from bcmr.runtime.jit import kernel
 
 
 @kernel

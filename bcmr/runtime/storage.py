@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from bcmr.errors import BcmrError
+from bcmr.runtime.errors import BcmrError
 
 PARTIAL_SUFFIX = ".partial"
 Location = str | os.PathLike[str]

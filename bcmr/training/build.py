@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Floats, Ints, offsets_of
-from bcmr.count import shards
 from bcmr.count.merge import word_tables
 from bcmr.count.partition import phrase_vocabulary, sample_rows
 from bcmr.count.pipeline import Counts
-from bcmr.count.stages import total
-from bcmr.hashing import mix
+from bcmr.engine import shards
+from bcmr.engine.stages import total
 from bcmr.index.publish import Draft
 from bcmr.index.search import Words
 from bcmr.model.scorer import Scorer
 from bcmr.model.vote import TESTED_TOTALS
 from bcmr.patterns import sentences
 from bcmr.patterns.significance import bounds
+from bcmr.runtime.arrays import Floats, Ints, offsets_of
+from bcmr.runtime.hashing import mix
+from bcmr.runtime.threads import map_ahead
 from bcmr.text.words import STOPWORDS
-from bcmr.threads import map_ahead
 
 _DIGESTED = [
     "word_hashes",

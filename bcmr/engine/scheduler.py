@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bcmr import jit, storage
-from bcmr.count.budget import Budget, cluster_budget, local_budget
-from bcmr.count.workspace import code_version
-from bcmr.errors import BcmrError
-from bcmr.progress import Progress
+from bcmr.engine.budget import Budget, cluster_budget, local_budget
+from bcmr.engine.workspace import code_version
+from bcmr.runtime import jit, storage
+from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.progress import Progress
 
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 20
@@ -104,8 +104,8 @@ class ClusterRunner(Runner):
         def problem() -> str | None:
             task = "import bcmr"
             try:
-                from bcmr import storage
-                from bcmr.count.workspace import code_version
+                from bcmr.engine.workspace import code_version
+                from bcmr.runtime import storage
 
                 if code_version() != version:
                     return f"runs another version of bcmr (code {code_version()}, not {version})"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bcmr.arrays import Bytes, Int32s, Ints, offsets_of, unsigned, wide
-from bcmr.jit import helper, kernel
-from bcmr.machine import prefetch
+from bcmr.runtime.arrays import Bytes, Int32s, Ints, offsets_of, unsigned, wide
+from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.machine import prefetch
 
 CHUNK_BYTES = 7  # of a word, hashed at a time; an eighth would reach the sign bit
 GOLDEN = np.int64(-7046029254386353131)

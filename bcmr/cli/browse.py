@@ -1,4 +1,4 @@
-"""Commands that show the reasons: patterns, examples, report."""
+"""Commands that look inside a model: patterns, examples."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def patterns(model_path: str | None, top: int, output: str | None, as_json: bool
       bcmr patterns --shape "not * enough"
       bcmr patterns -o patterns.parquet
     """
-    from bcmr.report.catalogue import Filter, all_tables, strongest
+    from bcmr.browse.catalogue import Filter, all_tables, strongest
 
     model = shared.open_counting_model(model_path)
     if output:
@@ -91,8 +91,8 @@ def examples(
     Example:
       bcmr examples "minutes * downtown" reviews.csv
     """
+    from bcmr.browse.examples import find_examples
     from bcmr.corpus.source import open_sources
-    from bcmr.report.examples import find_examples
 
     model = shared.open_counting_model(model_path)
     with Reporter() as progress:
@@ -119,59 +119,4 @@ def examples(
     )
 
 
-@click.command()
-@click.argument("file", type=shared.PATH)
-@shared.model_option
-@click.option(
-    "-o",
-    "--output",
-    type=shared.PATH,
-    default="report.html",
-    metavar="PAGE",
-    show_default=True,
-    help="The page to write.",
-)
-@click.option("--csv", "csv_path", type=shared.PATH, metavar="FILE", help="Also write the table of subjects as CSV.")
-@click.option("--by", metavar="COLUMN", help="Compare the values of this column, such as hotels.")
-@click.option("--date-column", metavar="COLUMN", help="Follow complaints over time.")
-@click.option(
-    "--period",
-    type=click.Choice(["day", "week", "month", "quarter", "year"]),
-    help="Default: the shortest that gives at most 24.",
-)
-@click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
-@click.option(
-    "--topics", type=shared.PATH, metavar="FILE", help="Synonyms to group, a line for each topic: 'queue: line, wait'."
-)
-@shared.read_options
-def report(
-    file: str, model_path: str | None, output: str, csv_path: str | None, options: ReadOptions, **questions: Any
-) -> None:
-    """Write one page on what reviewers complain about, and whether it is getting worse.
-
-    \b
-    Example:
-      bcmr report export.csv --by hotel --date-column date -o report.html
-    """
-    from bcmr.corpus.source import open_source
-    from bcmr.corpus.writer import check_output, write_tables
-    from bcmr.report.findings import Questions, find
-    from bcmr.report.page import subject_table, write_page
-
-    model = shared.open_counting_model(model_path, labels_a_file=True)
-    with Reporter() as progress:
-        source = open_source(file, options, progress)
-        inputs = [*source.table.files, *filter(None, [questions["topics"]])]
-        page = check_output(output, inputs)
-        csv_path = csv_path and check_output(csv_path, [*inputs, page])
-        findings = find(model, source, options, Questions(**questions), progress)
-        write_page(findings, page)
-        if csv_path:
-            write_tables(iter([subject_table(findings)]), csv_path, "csv")
-    say(
-        f"Wrote {page}, on {findings.counts['reviews']:,} reviews; dropped {findings.counts['duplicates']:,} "
-        "duplicates."
-    )
-
-
-COMMANDS = (patterns, examples, report)
+COMMANDS = (patterns, examples)

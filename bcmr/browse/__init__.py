@@ -1,0 +1,1 @@
+"""Lists a model's patterns, and finds the reviews behind one."""

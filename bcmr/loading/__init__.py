@@ -1,0 +1,1 @@
+"""Opens whatever holds a model, as the right kind of model."""

@@ -1,0 +1,1 @@
+"""Kernels, arrays, hashes, storage, threads and progress: what every other folder stands on."""

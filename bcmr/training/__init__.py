@@ -1,0 +1,1 @@
+"""From counts to a published model: weigh, blend, fit, publish."""
