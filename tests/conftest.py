@@ -11,7 +11,7 @@ from bcmr.corpus import streams
 from bcmr.corpus.options import ReadOptions
 from bcmr.count.prepare import Resources
 from bcmr.engine import budget
-from bcmr.patterns.method import Settings
+from bcmr.patterns.method import Method
 from bcmr.runtime import jit
 from bcmr.runtime.progress import Progress
 from bcmr.training import train as training
@@ -34,6 +34,12 @@ def run(*arguments, status=0, stdin="", **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+@pytest.fixture(autouse=True)
+def compiled():
+    """Whatever an earlier test did to this thread's mode."""
+    jit.expect()
 
 
 @pytest.fixture
@@ -70,12 +76,12 @@ def notes():
 
 @pytest.fixture
 def train(tmp_path, notes):
-    """Trains a counting model in a new folder. `settings` overrides the method's constants."""
+    """Trains a counting model in a new folder. `method` overrides the method's constants."""
     numbers = itertools.count()
 
-    def train_model(corpus, settings=None, **keywords):
+    def train_model(corpus, method=None, **keywords):
         resources = Resources(*(keywords.pop(name, None) for name in ("workers", "memory", "scheduler", "shards")))
-        recipe = training.Recipe(counting=settings or Settings())
+        recipe = training.Recipe(rules=method or Method())
         return training.train(
             corpus, tmp_path / f"model-{next(numbers)}", recipe, ReadOptions.of(**keywords), resources, notes
         )
@@ -99,6 +105,7 @@ def both_ways(request, monkeypatch):
         jit.expect()
         if request.param == "interpreted":
             monkeypatch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)
+            jit.expect(0)
 
     return switch
 

@@ -7,7 +7,11 @@ from collections import Counter, defaultdict
 
 from scipy.stats import binom
 
-from bcmr.text.words import CONJUNCTIONS, INTENSIFIERS, NEGATORS, PERSONS, STOPWORDS
+from bcmr.text.language import shipped_language
+
+ENGLISH = shipped_language()
+CONJUNCTIONS, NEGATORS = ENGLISH.conjunctions + ENGLISH.contrasts, ENGLISH.negators + ENGLISH.contractions
+INTENSIFIERS, PERSONS, STOPWORDS = ENGLISH.intensifiers, ENGLISH.persons, ENGLISH.stopwords
 
 
 def sentences_of(text):

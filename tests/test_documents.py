@@ -44,6 +44,7 @@ def plain_logits(parameters):
 @pytest.mark.parametrize("method", ["sse", "sse-w", "ltc"])
 def test_gradients_agree_with_finite_differences(method, monkeypatch):
     monkeypatch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)  # in double precision, without compiling for it
+    jit.expect(0)
     generator = np.random.default_rng(0)
     parameters = {
         name: generator.normal(0, 0.5, values.shape)

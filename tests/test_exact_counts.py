@@ -9,8 +9,7 @@ import pytest
 from scipy.stats import binom
 
 from bcmr.browse.catalogue import Filter, all_tables
-from bcmr.patterns import sentences as nodes
-from bcmr.patterns.method import Settings
+from bcmr.patterns.method import Counting, Method
 from bcmr.patterns.significance import bounds, least_unanimous
 from bcmr.runtime.hashing import hash_words
 from tests import reference
@@ -53,10 +52,10 @@ def test_paper_vote_equals_brute_force(seed, train, tiny_buffers, tmp_path, both
     model = train(as_file(tmp_path, rows), shards=tmp_path / "shards").with_vote("paper")
     assert len(list((tmp_path / "shards").rglob("*.shard"))) > 50
     index = reference.paper_index(rows)
-    stored = model.generation.array("nodes").reshape(-1, nodes.NODE_WIDTH)
+    stored = model.generation.array("nodes")
     families = Counter()
-    for node in stored[stored[:, nodes.SIGN] != 0].tolist():
-        families[node[nodes.POSITIVE], node[nodes.NEGATIVE], node[nodes.SIGN]] += 2 ** node[nodes.FREE].bit_count()
+    for node in stored[stored["sign"] != 0]:
+        families[node["positive"], node["negative"], node["sign"]] += 2 ** int(node["free"]).bit_count()
     assert families == Counter(index.values())
     for row in listed(model, "sentence"):
         assert index[tuple(row["pattern"][1:-1].split())][:2] == (row["positive"], row["negative"])
@@ -79,7 +78,7 @@ def test_paper_vote_equals_brute_force(seed, train, tiny_buffers, tmp_path, both
 @pytest.mark.parametrize(("seed", "cap"), [(0, 1000), (1, 1000), (2, 1000), (3, 6), (4, 1)])
 def test_phrase_counts_equal_a_plain_count(seed, cap, train, tiny_buffers, tmp_path, notes):
     rows, _ = random_rows(seed)
-    model = train(as_file(tmp_path, rows), Settings(max_vocabulary=cap))
+    model = train(as_file(tmp_path, rows), Method(counting=Counting(max_vocabulary=cap)))
     words = Counter(
         word for sentence, _, _ in reference.counted_sentences(rows) for word in reference.words_of(sentence)
     )
@@ -96,7 +95,7 @@ def test_phrase_counts_equal_a_plain_count(seed, cap, train, tiny_buffers, tmp_p
 @pytest.mark.parametrize("rate", [0.0, 0.03, 0.5, 0.78, 0.95, 0.999, 1.0])
 def test_bounds_are_the_least_significant_counts(rate):
     totals = np.array([*range(1, 80), 1000, 123_457, 5 * 10**9])
-    positive, negative = bounds(totals, rate, 0.05).T
+    negative, positive = bounds(totals, rate, 0.05)
     assert (binom.sf(positive - 1, totals, rate) <= 0.05).all() and (binom.sf(positive - 2, totals, rate) > 0.05).all()
     assert (binom.cdf(totals - negative, totals, rate) <= 0.05).all()
     assert (binom.cdf(totals - negative + 1, totals, rate) > 0.05).all()

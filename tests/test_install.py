@@ -83,7 +83,8 @@ def test_a_wheel_and_a_git_url_work_from_a_read_only_place(source, corpus, rows,
 
 def test_kernels_compile_with_no_writable_cache(tmp_path):
     (tmp_path / "file").touch()
-    code = "from bcmr.runtime import hashing, jit; import numpy; jit.expect(); print(hashing.group_by(numpy.array([1, 0]), 2)[0])"
+    code = "from bcmr.runtime import hashing, jit; import numpy; jit.expect();"
+    code += "print(hashing.group_by(numpy.array([1, 0]), 2)[0])"
     assert (
         check(sys.executable, "-c", code, env={**os.environ, "BCMR_CACHE": str(tmp_path / "file/cache")}).stdout
         == "[1 0]\n"

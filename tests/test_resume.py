@@ -13,7 +13,7 @@ from bcmr import BcmrError
 from bcmr.corpus import streams
 from bcmr.count import sentence_counts
 from bcmr.engine import budget, scheduler
-from bcmr.patterns.method import Settings
+from bcmr.patterns.method import Counting, Method
 from tests.conftest import COMMAND, digest, run
 from tools.corpora import made_up_rows
 from tools.data import write_rows
@@ -66,7 +66,9 @@ def test_only_changed_files_are_scanned_and_stale_work_goes(train, rows, shards,
     assert len(digests) == 3 and (shards / "mine.txt").exists()
 
 
-@pytest.mark.parametrize("change", [{"settings": Settings(min_count=9)}, {"positive": 5}, {"text_column": "title"}])
+@pytest.mark.parametrize(
+    "change", [{"method": Method(counting=Counting(min_count=9))}, {"positive": 5}, {"text_column": "title"}]
+)
 def test_a_changed_setting_reuses_nothing_stale(change, train, rows, shards, tmp_path):
     path = write_rows(tmp_path / "in.jsonl", ({**row, "title": row["text"][:30]} for row in rows[:300]))
     first = digest(train(path, shards=shards))

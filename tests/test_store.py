@@ -60,8 +60,8 @@ def test_damage_to_any_file_never_changes_an_answer(copy, model, cli, both_ways)
 
 def test_a_newer_format_is_refused(copy):
     pointer = copy / store.POINTER
-    pointer.write_text(json.dumps({**json.loads(pointer.read_text()), "format_version": 2}))
-    with pytest.raises(BcmrError, match=r"format 2, which is newer.*Upgrade"):
+    pointer.write_text(json.dumps({**json.loads(pointer.read_text()), "format_version": 3}))
+    with pytest.raises(BcmrError, match=r"format 3, which is newer.*Upgrade"):
         bcmr.load(copy)
 
 
@@ -69,7 +69,7 @@ def test_a_failed_run_leaves_the_model_as_it_was(copy, rows, monkeypatch):
     before = {path: path.read_bytes() for path in files_of(copy)}
     with pytest.raises(BcmrError):
         bcmr.train([("Only praise.", 5)], copy)
-    monkeypatch.setattr(build, "_fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(build, "fit", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         bcmr.train(pairs(rows[:100]), copy)
     assert {path: path.read_bytes() for path in files_of(copy)} == before

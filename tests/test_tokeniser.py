@@ -12,6 +12,7 @@ from bcmr.runtime import jit
 from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
 from bcmr.text.tokeniser import sentence_spans, tokenise
 from bcmr.text.words import NEGATED
+from tests.reference import ENGLISH
 
 PIECES = [
     *"aZé9.,!? \n'’&<>;#/*😀İß中",
@@ -30,7 +31,7 @@ TEXTS = st.one_of(st.text(), st.lists(st.sampled_from(PIECES)).map("".join))
 
 
 def split(*texts):
-    tokens = tokenise(from_strings(texts))
+    tokens = tokenise(from_strings(texts), ENGLISH)
     words = ["~" * (mark & NEGATED) + tokens.word(word) for word, mark in enumerate(tokens.marks.tolist())]
     return " | ".join(" ".join(words[start:end]) for start, end in pairwise(tokens.sentence_offsets))
 
@@ -61,14 +62,14 @@ def test_examples(text, expected, both_ways):
 @given(st.lists(TEXTS, max_size=4))
 def test_any_text_splits_alike_compiled_interpreted_and_alone(texts):
     jit.expect()
-    compiled, encoded = tokenise(from_strings(texts)), from_strings(texts)
+    compiled, encoded = tokenise(from_strings(texts), ENGLISH), from_strings(texts)
     assert len(compiled.text_offsets) == len(texts) + 1
     assert split(*texts) == " | ".join(filter(None, map(split, texts)))
     starts, ends = sentence_spans(encoded, 0, compiled)
     assert (starts < ends).all() and (ends[:-1] <= compiled.starts[compiled.sentence_offsets[1:-1]]).all()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)
-        interpreted = tokenise(encoded)
+        interpreted = tokenise(encoded, ENGLISH)
     for field in ("hashes", "marks", "starts", "ends", "sentence_offsets", "text_offsets"):
         assert getattr(compiled, field).tolist() == getattr(interpreted, field).tolist()
 

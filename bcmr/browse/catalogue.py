@@ -12,15 +12,13 @@ from bcmr.model.counting import CountingModel
 from bcmr.model.evidence import sentence_text, slot_text
 from bcmr.model.explanation import PHRASE, SENTENCE
 from bcmr.patterns import sentences
-from bcmr.patterns.phrases import COUNT_WIDTH, pack, unpack
-from bcmr.patterns.weights import SENTENCE_SHARE, lean
-from bcmr.runtime.arrays import Array, Bools, Floats, Ints, owners_of
+from bcmr.patterns.phrases import pack, unpack
+from bcmr.patterns.weights import lean
+from bcmr.runtime.arrays import Bools, Floats, Ints, owners_of
 from bcmr.text.tokeniser import spell
-from bcmr.text.words import STOPWORDS
 
 _EXPORT_ROWS = 50_000
 _MOST_CANDIDATES = 200_000
-_GRAMMAR = {*STOPWORDS, WILDCARD, ANY_STOPWORD}
 
 
 class Entry(NamedTuple):
@@ -56,12 +54,13 @@ class _Family:
 
     name: str
     rows: Ints
-    counts: Array  # negative, positive
+    negative: Ints
+    positive: Ints
     signs: Ints
     base_rates: Floats
 
     def entries(self, chosen: Ints) -> list[Entry]:
-        columns = (self.counts[chosen, 1], self.counts[chosen, 0], self.signs[chosen])
+        columns = (self.positive[chosen], self.negative[chosen], self.signs[chosen])
         return [
             Entry(text, self.name, "positive" if sign > 0 else "negative", positive, negative, round(weight, 6))
             for (text, weight), positive, negative, sign in zip(
@@ -74,7 +73,7 @@ class _Family:
 
     def strengths(self) -> Floats:
         """The log odds ratio less two standard errors, so that flukes sink, times the log of the count."""
-        negative, positive = self.counts[:, 0] + 0.5, self.counts[:, 1] + 0.5
+        negative, positive = self.negative + 0.5, self.positive + 0.5
         rates = np.clip(self.base_rates, 1e-9, 1 - 1e-9)
         ratio = np.abs(np.log(positive / negative * (1 - rates) / rates))
         return (ratio - 2 * np.sqrt(1 / positive + 1 / negative)) * np.log(positive + negative)  # type: ignore[no-any-return]
@@ -90,9 +89,9 @@ class _Phrases(_Family):
     def __init__(self, model: CountingModel, words: list[int], shape: Pattern | None, min_count: int) -> None:
         array = model.generation.array
         self._hashes, self._weights, self._speller = array("word_hashes"), array("phrase_weights"), _Speller(model)
-        counts = array("phrase_counts").reshape(-1, COUNT_WIDTH)[:, :2].astype(np.int64)
+        negative, positive = array("phrase_negative").astype(np.int64), array("phrase_positive").astype(np.int64)
         self._slots = np.column_stack(unpack(array("phrase_keys")))
-        passes = (self._weights != 0) & (counts.sum(axis=1) >= min_count)
+        passes = (self._weights != 0) & (negative + positive >= min_count)
         for key in words:
             passes &= _slot_matches(self._slots, self._hashes, key, False).any(axis=1)
         if shape:
@@ -103,7 +102,8 @@ class _Phrases(_Family):
                     not slot.hash
                 )
         self.rows = np.flatnonzero(passes)
-        self.counts, self.signs = counts[self.rows], np.sign(self._weights[self.rows]).astype(np.int64)
+        self.negative, self.positive = negative[self.rows], positive[self.rows]
+        self.signs = np.sign(self._weights[self.rows]).astype(np.int64)
         self.base_rates = np.array(model.scorer.rates.positive_share)
 
     def describe(self, chosen: Ints) -> list[tuple[str, float]]:
@@ -125,46 +125,38 @@ class _Sentences(_Family):
 
     def __init__(self, model: CountingModel, words: list[int], shape: Pattern | None, min_count: int) -> None:
         array = model.generation.array
-        self._nodes, self._words, self._speller = (
-            array("nodes").reshape(-1, sentences.NODE_WIDTH),
-            array("node_words"),
-            _Speller(model),
-        )
+        self._nodes, self._words, self._speller = array("nodes"), array("node_words"), _Speller(model)
+        self._weights = model.stored_method.weights
         self._signatures = array("group_signatures")[owners_of(array("group_offsets"))]
-        counts = self._nodes[:, [sentences.NEGATIVE, sentences.POSITIVE]]
+        negative, positive = self._nodes["negative"].astype(np.int64), self._nodes["positive"].astype(np.int64)
         lengths = sentences.lengths_of(self._signatures)
-        passes = (self._nodes[:, sentences.SIGN] != 0) & (counts.sum(axis=1) >= min_count)
+        passes = (self._nodes["sign"] != 0) & (negative + positive >= min_count)
         for key in words:
             passes &= np.any([self._has(position, key) for position in range(int(lengths.max(initial=1)))], axis=0)
         if shape:
-            passes &= (self._signatures == signature_of_pattern(shape)) & shape.is_sentence
+            signature = sentences.signature_from([slot.word == ANY_STOPWORD for slot in shape.slots])
+            passes &= (self._signatures == signature) & shape.is_sentence
             for position, slot in enumerate(slot for slot in shape.slots if slot.word != ANY_STOPWORD):
                 passes &= self._has(position, slot.hash) | (not slot.hash)
         self.rows = np.flatnonzero(passes)
-        self.counts, self.signs = counts[self.rows], self._nodes[self.rows, sentences.SIGN]
+        self.negative, self.positive = negative[self.rows], positive[self.rows]
+        self.signs = self._nodes["sign"][self.rows]
         self.base_rates = array("base_rates")[lengths[self.rows]]
 
     def _has(self, position: int, key: int) -> Bools:
-        is_named = (self._nodes[:, sentences.FIXED] | self._nodes[:, sentences.FREE]) >> position & 1 == 1
-        return is_named & (self._words.take(self._nodes[:, sentences.WORDS] + position, mode="clip") == key)  # type: ignore[no-any-return]
+        is_named = (self._nodes["fixed"] | self._nodes["free"]) >> position & 1 == 1
+        return is_named & (self._words.take(self._nodes["words"] + position, mode="clip") == key)  # type: ignore[no-any-return]
 
     def describe(self, chosen: Ints) -> list[tuple[str, float]]:
         described = []
         for row, rate in zip(self.rows[chosen].tolist(), self.base_rates[chosen].tolist(), strict=True):
-            fixed, free, start, negative, positive, _ = self._nodes[row].tolist()
-            are_stopwords = [bit == "1" for bit in bin(self._signatures[row])[:2:-1]]
-            keys = self._words[start : start + are_stopwords.count(False)].tolist()
-            words = [
-                self._speller.word(key) if (fixed | free) >> position & 1 else None for position, key in enumerate(keys)
-            ]
-            described.append((sentence_text(are_stopwords, words), SENTENCE_SHARE * lean(positive, negative, rate)))
+            node, are_stopwords = self._nodes[row], sentences.stopwords_in(int(self._signatures[row]))
+            keys = self._words[node["words"] : node["words"] + are_stopwords.count(False)].tolist()
+            named = node["fixed"] | node["free"]
+            words = [self._speller.word(key) if named >> position & 1 else None for position, key in enumerate(keys)]
+            weight = lean(int(node["positive"]), int(node["negative"]), rate, self._weights.smoothing)
+            described.append((sentence_text(are_stopwords, words), self._weights.sentence_share * weight))
         return described
-
-
-def signature_of_pattern(pattern: Pattern) -> int:
-    return sum(1 << position for position, slot in enumerate(pattern.slots) if slot.word == ANY_STOPWORD) | 1 << len(
-        pattern.slots
-    )
 
 
 def stored_counts(model: CountingModel, pattern: Pattern) -> tuple[int, int] | None:
@@ -176,8 +168,8 @@ def stored_counts(model: CountingModel, pattern: Pattern) -> tuple[int, int] | N
             if slot.hash
         )
         family = _Sentences(model, [], pattern, 1)
-        fixed = model.generation.array("nodes").reshape(-1, sentences.NODE_WIDTH)[family.rows, sentences.FIXED]
-        found = family.counts[fixed & ~named == 0]
+        fixed = model.generation.array("nodes")["fixed"][family.rows]
+        is_it, positive, negative = fixed & ~named == 0, family.positive, family.negative
     else:
         hashes, keys = model.generation.array("word_hashes"), model.generation.array("phrase_keys")
         ids = [
@@ -186,40 +178,48 @@ def stored_counts(model: CountingModel, pattern: Pattern) -> tuple[int, int] | N
         if len(ids) > 3 or not all(map(len, ids)) or not (pattern.slots[0].hash and pattern.slots[-1].hash):
             return None
         slots = [word_id << 1 | slot.is_negated for word_id, slot in zip(ids, pattern.slots, strict=True)]
-        found = model.generation.array("phrase_counts").reshape(-1, COUNT_WIDTH)[keys == pack(*[*slots, 0, 0][:3])]
-    return (int(found[0, 1]), int(found[0, 0])) if len(found) else None
+        is_it = keys == pack(*[*slots, 0, 0][:3])
+        positive, negative = model.generation.array("phrase_positive"), model.generation.array("phrase_negative")
+    return (int(positive[is_it][0]), int(negative[is_it][0])) if is_it.any() else None
 
 
 def _families(model: CountingModel, wanted: Filter) -> list[_Family]:
-    words = [slot.hash for slot in parse_pattern(wanted.word).slots if slot.hash] if wanted.word else []
-    shape = parse_pattern(wanted.shape) if wanted.shape else None
+    slots = parse_pattern(wanted.word, model.language).slots if wanted.word else []
+    shape = parse_pattern(wanted.shape, model.language) if wanted.shape else None
     return [
-        family(model, words, shape, wanted.min_count)
+        family(model, [slot.hash for slot in slots if slot.hash], shape, wanted.min_count)
         for family in (_Phrases, _Sentences)
         if wanted.family in (None, family.name)
     ]
 
 
+def _ranked(families: list[_Family], sign: int) -> Iterator[Entry]:
+    """The patterns of one sign, from all the families, strongest first."""
+    places = [np.flatnonzero(family.signs == sign) for family in families]
+    owners = np.repeat(np.arange(len(families)), list(map(len, places)))
+    strengths = np.concatenate([family.strengths()[own] for family, own in zip(families, places, strict=True)])
+    order = np.argsort(-strengths, kind="stable")[:_MOST_CANDIDATES]
+    for owner, place in zip(owners[order], np.concatenate(places)[order], strict=True):
+        yield from families[owner].entries(np.array([place]))
+
+
 def strongest(model: CountingModel, wanted: Filter, most: int) -> list[Entry]:
     """So many of each sign, leaving out any pattern that mostly repeats the words of one above it."""
     families = _families(model, wanted)
-    asked = {slot.word for text in (wanted.word, wanted.shape) if text for slot in parse_pattern(text).slots}
-    strengths = np.concatenate([family.strengths() for family in families])
-    signs = np.concatenate([family.signs for family in families])
+    filters = [parse_pattern(text, model.language) for text in (wanted.word, wanted.shape) if text]
+    asked = {slot.word for pattern in filters for slot in pattern.slots}
+    uninformative = {*model.language.stopwords, WILDCARD, ANY_STOPWORD, *asked}
     listed: list[Entry] = []
     for sign in (1, -1):
-        order = np.flatnonzero(signs == sign)
         shown: list[set[str]] = []
-        for position in order[np.argsort(-strengths[order], kind="stable")][:_MOST_CANDIDATES].tolist():
-            if len(shown) == most:
-                break
-            family = families[position >= len(families[0].rows)]
-            [entry] = family.entries(np.array([position - len(families[0].rows) * (family is not families[0])]))
-            words = {word.strip("[]~") for word in entry.pattern.split()}
-            words = words - _GRAMMAR - asked or {" ".join(sorted(asked)) or entry.pattern}
+        for entry in _ranked(families, sign):
+            words = {word.strip("[]~") for word in entry.pattern.split()} - uninformative
+            words = words or {" ".join(sorted(asked)) or entry.pattern}
             if not any(2 * len(words & other) > min(len(words), len(other)) for other in shown):
                 shown.append(words)
                 listed.append(entry)
+            if len(shown) == most:
+                break
     return listed
 
 

@@ -1,5 +1,6 @@
 """`bcmr examples`: finds a pattern's sentences in a corpus, and counts them just as training does."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,14 +8,17 @@ import numpy as np
 
 from bcmr.browse.catalogue import stored_counts
 from bcmr.browse.notation import ANY_STOPWORD, Pattern, parse_pattern
+from bcmr.corpus.copies import find_repeats
 from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.rated import UNUSED, read_rated
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE
 from bcmr.corpus.source import Batch, Source
-from bcmr.corpus.tally import Outcome, Tally, decide_scales, outcomes_of
 from bcmr.model.counting import CountingModel
-from bcmr.patterns.reviews import DUPLICATE_WORDS, describe_reviews, find_copies, with_class
+from bcmr.patterns.method import Method
+from bcmr.patterns.reviews import describe_reviews, with_class
 from bcmr.runtime.arrays import Bools, Ints, row_sums
 from bcmr.runtime.progress import Progress
+from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens, sentence_spans, tokenise_in_runs
 from bcmr.text.words import CLAUSE_START, NEGATED, STOPWORD
 
@@ -52,44 +56,49 @@ def _match_starts(pattern: Pattern, tokens: Tokens) -> Ints:
     return starts
 
 
-def _search(pattern: Pattern, source: Source, batch: Batch) -> tuple[_Candidates, Ints, list[Outcome]]:
-    runs, lengths = [], []
-    for first, tokens in tokenise_in_runs(batch.texts):
-        offsets = tokens.text_word_offsets
-        lengths.append(np.diff(offsets))
-        rows = np.arange(len(offsets) - 1)
-        for key in {slot.hash for slot in pattern.slots} - {0}:
-            rows = np.intersect1d(rows, np.searchsorted(offsets, np.flatnonzero(tokens.hashes == key), "right") - 1)
-        if len(rows):
-            described = describe_reviews(tokens)
-            matched = np.searchsorted(tokens.sentence_offsets, _match_starts(pattern, tokens), "right") - 1
-            matched = matched[described.emphasis[matched] > 0]
-            occurrences = row_sums(np.bincount(matched, minlength=len(described.emphasis)), tokens.text_offsets)
-            shown = np.append(matched, 0)[np.searchsorted(matched, tokens.text_offsets[rows])]
-            starts, ends = sentence_spans(batch.texts, first, tokens)
-            runs.append(
-                (
-                    first + rows,
-                    described.fingerprints[rows],
-                    described.variants[rows],
-                    lengths[-1][rows],
-                    occurrences[rows],
-                    starts[shown],
-                    ends[shown],
-                )
-            )
-    columns = (
-        map(np.concatenate, zip(*runs, strict=True)) if runs else [np.zeros(0, np.int64)] * len(_Candidates._fields)
-    )
-    return _Candidates(*columns), *outcomes_of(source, batch, np.concatenate(lengths) > 0)
+def _candidates_in(pattern: Pattern, method: Method, texts: Texts, first: int, tokens: Tokens) -> _Candidates:
+    offsets = tokens.text_word_offsets
+    rows = np.arange(len(offsets) - 1)
+    for key in {slot.hash for slot in pattern.slots} - {0}:
+        rows = np.intersect1d(rows, np.searchsorted(offsets, np.flatnonzero(tokens.hashes == key), "right") - 1)
+    if not len(rows):
+        return _Candidates(*[rows] * len(_Candidates._fields))
+    described = describe_reviews(tokens, method.emphasis)
+    matched = np.searchsorted(tokens.sentence_offsets, _match_starts(pattern, tokens), "right") - 1
+    matched = matched[described.emphasis[matched] > 0]
+    occurrences = row_sums(np.bincount(matched, minlength=len(described.emphasis)), tokens.text_offsets)
+    shown = np.append(matched, 0)[np.searchsorted(matched, tokens.text_offsets[rows])]
+    starts, ends = sentence_spans(texts, first, tokens)
+    fingerprints, variants, words = described.fingerprints[rows], described.variants[rows], np.diff(offsets)[rows]
+    return _Candidates(first + rows, fingerprints, variants, words, occurrences[rows], starts[shown], ends[shown])
+
+
+class _Found(NamedTuple):
+    candidates: _Candidates
+    sentences: dict[int, str]  # by row
+
+
+def _search(pattern: Pattern, method: Method, most: int, batch: Batch) -> tuple[_Found, Bools]:
+    runs, has_words = [], []
+    for first, tokens in tokenise_in_runs(batch.texts, method.language):
+        runs.append(_candidates_in(pattern, method, batch.texts, first, tokens))
+        has_words.append(np.diff(tokens.text_offsets) > 0)
+    found = _Candidates(*map(np.concatenate, zip(*runs, strict=True)))
+    ratings, sentences = batch.ratings[found.rows], {}
+    # Which rows count is known only at the end, so keep spare examples of every rating.
+    for rating in np.unique(ratings).tolist():
+        for at in np.flatnonzero((ratings == rating) & (found.occurrences > 0))[: 4 * most].tolist():
+            sentences[int(found.rows[at])] = batch.texts.span(found.starts[at], found.ends[at])
+    return _Found(found, sentences), np.concatenate(has_words)
 
 
 def _as_meant(model: CountingModel, text: str) -> tuple[Pattern, tuple[int, int] | None]:
     """The pattern exactly as written if the model has it, and otherwise with its negation marks filled in."""
-    pattern = parse_pattern(text)
+    pattern = parse_pattern(text, model.language)
     if stored := stored_counts(model, pattern):
         return pattern, stored
-    return pattern.with_implied_negation(), stored_counts(model, pattern.with_implied_negation())
+    implied = pattern.with_implied_negation(model.language)
+    return implied, stored_counts(model, implied)
 
 
 def find_examples(
@@ -97,35 +106,21 @@ def find_examples(
 ) -> dict[str, Any]:
     pattern, stored = _as_meant(model, written)
     progress.stage("Searching")
-    batches, shown = [], {}
-    per_rating: dict[str, int] = {}
-    count = 0
-    for source in sources:
-        for batch, (found, which, outcomes) in source.map(lambda batch, source=source: _search(pattern, source, batch)):  # type: ignore[misc]
-            which = which[found.rows]
-            # Which rows count is known only at the end, so keep spare examples of every rating.
-            for outcome in np.unique(which).tolist():
-                rating = outcomes[outcome].rating
-                room = max(4 * most - per_rating.get(rating, 0), 0)
-                for position in np.flatnonzero((which == outcome) & (found.occurrences > 0))[:room].tolist():
-                    per_rating[rating] = per_rating.get(rating, 0) + 1
-                    file, row = source.table.locate(batch.rows_before + int(batch.rows.numbers[found.rows[position]]))
-                    text = batch.texts.span(found.starts[position], found.ends[position])
-                    shown[count + position] = {"sentence": text, "rating": rating, "file": file, "row": row}
-            batches.append((source, outcomes, batch.rows_before, found, which))
-            count += len(which)
-            progress.advance(batch.texts.size)
+    method = model.stored_method
+    rated = read_rated(sources, functools.partial(_search, pattern, method, most), options, 2, progress)
+    blocks = list(zip(rated.starts.tolist(), rated.results, strict=False))
+    placed = (found.candidates._replace(rows=start + found.candidates.rows) for start, found in blocks)
+    candidates = _Candidates(*map(np.concatenate, zip(*placed, strict=True)))
+    classes = rated.classes([NEGATIVE, POSITIVE])
+    keys = with_class(candidates.fingerprints, classes[candidates.rows])
+    repeats = find_repeats(keys, candidates.variants, candidates.words, method.copies.least_words)
+    classes[candidates.rows[repeats.is_dropped]] = UNUSED
 
-    tally = Tally(decide_scales([batch[:2] for batch in batches], options, 2, progress))
-    sides: dict[str | None, int] = {NEGATIVE: 0, POSITIVE: 1}
-    classes = np.concatenate(
-        [np.array([sides.get(name, -1) for name in tally.add(*batch[:3])])[batch[4]] for batch in batches]
-    )
-    tally.report(progress)
-    found = _Candidates(*map(np.concatenate, zip(*(batch[3] for batch in batches), strict=True)))
-    order, is_copy = find_copies(with_class(found.fingerprints, classes), found.variants)
-    classes[order[is_copy & (found.words[order] >= DUPLICATE_WORDS)]] = -1
-    examples = [example for position, example in sorted(shown.items()) if classes[position] >= 0]
-    totals = {str(name): int(found.occurrences[classes == side].sum()) for name, side in sides.items()}
+    sentences = sorted((start + row, text) for start, found in blocks for row, text in found.sentences.items())
+    examples = []
+    for row, sentence in [(row, sentence) for row, sentence in sentences if classes[row] != UNUSED][:most]:
+        file, number, rating = rated.origin(row)
+        examples.append({"sentence": sentence, "rating": rating, "file": file, "row": number})
+    negative, positive = (int(candidates.occurrences[classes[candidates.rows] == side].sum()) for side in (0, 1))
     in_model = {POSITIVE: stored[0], NEGATIVE: stored[1]} if stored else None
-    return {"pattern": str(pattern), **totals, "model": in_model, "examples": examples[:most]}
+    return {"pattern": str(pattern), NEGATIVE: negative, POSITIVE: positive, "model": in_model, "examples": examples}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from bcmr.model.evidence import slot_text
 from bcmr.patterns.sentences import MAX_WORDS
 from bcmr.runtime.errors import BcmrError
+from bcmr.text.language import Language
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATED, STOPWORD
@@ -26,9 +27,10 @@ class Pattern(NamedTuple):
         text = " ".join(slot_text(slot.word, slot.is_negated) for slot in self.slots)
         return f"[{text}]" if self.is_sentence else text
 
-    def with_implied_negation(self) -> "Pattern":
+    def with_implied_negation(self, language: Language) -> "Pattern":
         """People type "not good" for `not ~good`."""
-        marks = tokenise(from_strings([" ".join(slot.word if slot.hash else "x" for slot in self.slots)])).marks
+        typed = " ".join(slot.word if slot.hash else "x" for slot in self.slots)
+        marks = tokenise(from_strings([typed]), language).marks
         slots = [
             slot._replace(is_negated=slot.is_negated or bool(slot.hash and mark & NEGATED))
             for slot, mark in zip(self.slots, marks, strict=True)
@@ -36,7 +38,7 @@ class Pattern(NamedTuple):
         return self if self.is_sentence else Pattern(slots, False)
 
 
-def parse_pattern(text: str) -> Pattern:
+def parse_pattern(text: str, language: Language) -> Pattern:
     text = text.strip()
     is_sentence = text.startswith("[") and text.endswith("]")
     slots = []
@@ -44,7 +46,7 @@ def parse_pattern(text: str) -> Pattern:
         if piece == WILDCARD or (is_sentence and piece == ANY_STOPWORD):
             slots.append(Slot(piece))
             continue
-        tokens = tokenise(from_strings([piece]))
+        tokens = tokenise(from_strings([piece]), language)
         for word, (key, mark) in enumerate(zip(tokens.hashes.tolist(), tokens.marks.tolist(), strict=True)):
             is_stopword = is_sentence and mark & STOPWORD
             slots.append(

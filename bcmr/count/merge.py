@@ -1,34 +1,23 @@
-"""Stage 5. In: every task's phrase counts for one key range. Out: that range of the index: summed, tested, sorted."""
+"""Stage 5. In: every task's phrase counts for one key range. Out: the raw counts of its words and frequent phrases."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.count.partition import phrase_vocabulary, word_ids
+from bcmr.count.partition import phrase_vocabulary
 from bcmr.count.phrase_table import COUNT_SHIFT, ONE
 from bcmr.count.survey import ALL_WORDS
 from bcmr.engine import shards
 from bcmr.engine.shards import Inbox, Shard, ShardWriter
-from bcmr.patterns.method import Settings
-from bcmr.patterns.phrases import COUNT_WIDTH, unpack
-from bcmr.patterns.significance import signs
-from bcmr.patterns.weights import Rates, phrase_weight
-from bcmr.patterns.word_list import word_valences
-from bcmr.runtime.arrays import Array, Bytes, Float32s, Int32s, Ints, take_rows, unsigned, wide
-from bcmr.runtime.hashing import Numbering, first_positions, hash_words, mix, range_of
+from bcmr.patterns.phrases import PhraseCounts, unpack
+from bcmr.patterns.vocabulary import word_ids
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, take_rows, unsigned, wide
+from bcmr.runtime.hashing import Numbering, first_positions, mix, range_of
 from bcmr.runtime.jit import helper, kernel
-from bcmr.text.words import NEGATOR, NEGATORS, STOPWORD, STOPWORDS
 
-
-def word_tables(vocabulary: Ints) -> tuple[Bytes, Float32s]:
-    """By word id: its marks and its valence. The empty slot, id 0, counts as a stopword."""
-    marks, valences = np.zeros(len(vocabulary) + 1, np.uint8), np.zeros(len(vocabulary) + 1, np.float32)
-    for mark, words in ((NEGATOR, NEGATORS), (STOPWORD, STOPWORDS)):
-        marks[word_ids(vocabulary, hash_words(words))] = mark
-    marks[0] = STOPWORD
-    hashes, values = word_valences()
-    valences[word_ids(vocabulary, hashes)] = values
-    return marks, valences
+Step = Callable[[ShardWriter, PhraseCounts], dict[str, Any]]
+_COUNT_WIDTH = 4  # the columns of PhraseCounts after its keys
 
 
 class _Sketch(NamedTuple):
@@ -82,18 +71,9 @@ def _survivors(frame: shards.Frame, sketch: _Sketch, least: int) -> _Survivors:
 @kernel
 def _accumulate(numbers: Int32s, keys: Ints, values: Ints, counts: Ints) -> None:
     for position in range(len(numbers)):
-        cell = COUNT_WIDTH * wide(numbers[position]) + (keys[position] & 1)
+        cell = _COUNT_WIDTH * wide(numbers[position]) + (keys[position] & 1)
         counts[unsigned(cell)] += values[position] >> COUNT_SHIFT
         counts[unsigned(cell + 2)] += values[position] & (ONE - 1)
-
-
-@kernel
-def _weigh(keys: Ints, counts: Ints, rates: Rates, word_marks: Bytes, weights: Float32s) -> None:
-    for phrase in range(len(keys)):
-        at = COUNT_WIDTH * phrase
-        weights[phrase] = phrase_weight(
-            keys[phrase], counts[at] + counts[at + 1], counts[at + 2], counts[at + 3], rates, word_marks
-        )
 
 
 def _sum(frames: list[shards.Frame], min_count: int, ranges: int) -> tuple[Ints, Ints]:
@@ -103,49 +83,32 @@ def _sum(frames: list[shards.Frame], min_count: int, ranges: int) -> tuple[Ints,
     for frame in frames:
         _add_to_sketch(frame["single_keys"], frame["repeated_keys"], frame["repeated_values"], sketch)
     numbering = Numbering(entries // 8)
-    counts, found = np.zeros(COUNT_WIDTH * (entries // 8), np.int64), []
+    counts, found = np.zeros(_COUNT_WIDTH * (entries // 8), np.int64), []
     for frame in frames:
         keys, mixed, values = _survivors(frame, sketch, min_count)
         known = numbering.count
         numbers = numbering.add(mixed)
         found.append(keys[first_positions(numbers, numbering.count, known)] & ~1)
-        if COUNT_WIDTH * numbering.count > len(counts):
-            counts = np.pad(counts, (0, 2 * COUNT_WIDTH * numbering.count - len(counts)))
+        if _COUNT_WIDTH * numbering.count > len(counts):
+            counts = np.pad(counts, (0, 2 * _COUNT_WIDTH * numbering.count - len(counts)))
         _accumulate(numbers, keys, values, counts)
-    return np.concatenate(found), counts.reshape(-1, COUNT_WIDTH)[: numbering.count]
+    return np.concatenate(found), counts.reshape(-1, _COUNT_WIDTH)[: numbering.count]
 
 
 class Job(NamedTuple):
-    frequent: Shard
     ranges: int
-    rates: Rates
-    settings: Settings
+    min_count: int
     count_distinct: bool
 
 
-def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]:
+def merge_phrases(writer: ShardWriter, inbox: Inbox, job: Job, step: Step) -> dict[str, Any]:
+    """The next step runs in this task, so that the many counts that it discards are never written."""
     frames = list(inbox.frames())
-    keys, counts = _sum(frames, job.settings.min_count, job.ranges)
-    word_marks, valences = word_tables(phrase_vocabulary(job.frequent))
-    first, second, third = unpack(keys)
-    # A listed word is stored whatever its counts, so that its evidence can show them.
-    is_listed = ((second | third) == 0) & (valences[first >> 1] != 0)
-    is_frequent = counts[:, 0] + counts[:, 1] >= job.settings.min_count
-    sides = np.zeros(len(keys), np.int64)
-    sides[is_frequent] = signs(
-        counts[is_frequent, 1], counts[is_frequent, 0], np.array([job.rates.positive_share]), job.settings.alpha
-    )
-    # With emphasis a phrase can lean against its plain counts. Such evidence would only confuse.
-    share = job.rates.emphasised_share
-    sides[sides != np.sign(counts[:, 3] * (1 - share) - counts[:, 2] * share)] = 0
-    kept = np.flatnonzero((sides != 0) | is_listed)
-    kept = kept[np.argsort(keys[kept])]
-    weights = np.empty(len(kept), np.float32)
-    _weigh(keys[kept], counts[kept].ravel(), job.rates, word_marks, weights)
-    writer.send(0, keys=keys[kept], counts=counts[kept], weights=np.where(sides[kept], weights, np.float32(0)))
-    facts: dict[str, Any] = {"kept": int(np.count_nonzero(sides)), "largest": int(counts.max(initial=0))}
-    agreement = (sides * valences[first >> 1])[is_listed & (first & 1 == 0)]
-    facts["listed"] = [int((agreement > 0).sum()), int((agreement < 0).sum())]
+    keys, columns = _sum(frames, job.min_count, job.ranges)
+    counts = PhraseCounts(keys, *columns.T)
+    _, second, third = unpack(keys)
+    is_wanted = (counts.negative + counts.positive >= job.min_count) | ((second | third) == 0)
+    facts = step(writer, counts.take(np.flatnonzero(is_wanted)))
     if job.count_distinct:
         seen = np.sort(np.concatenate([frame[name] for frame in frames for name in frame if name.endswith("keys")]) | 1)
         facts["distinct"] = len(seen) - int(np.count_nonzero(seen[1:] == seen[:-1]))

@@ -16,6 +16,7 @@ from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
 from bcmr.patterns.phrases import SHAPES, phrase_keys
 from bcmr.patterns.reviews import sample_rank
 from bcmr.patterns.sentences import signature_of
+from bcmr.patterns.vocabulary import word_ids
 from bcmr.patterns.word_list import word_valences
 from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
 from bcmr.runtime.hashing import chain, group_by, mix, range_of
@@ -39,12 +40,6 @@ def phrase_vocabulary(frequent: Shard) -> Ints:
     """Sorted hashes of the words that have a slot. A word's id is its position here, from 1."""
     hashes = np.sort(np.append(shards.frame_of(frequent)["hashes"], word_valences()[0]))
     return hashes.compress(np.append(True, hashes[1:] != hashes[:-1]))
-
-
-def word_ids(vocabulary: Ints, hashes: Ints) -> Int32s:
-    order, positions = np.argsort(hashes), np.empty(len(hashes), np.int64)  # in order, the search stays in the cache
-    positions[order] = np.minimum(np.searchsorted(vocabulary, hashes[order]), len(vocabulary) - 1)
-    return np.where(vocabulary[positions] == hashes, positions + 1, 0).astype(np.int32)
 
 
 class _Signed(NamedTuple):

@@ -8,15 +8,16 @@ from typing import Any
 
 from bcmr.corpus.frames import as_files
 from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.rated import BlockOutcomes, rate
 from bcmr.corpus.ratings import NEGATIVE, NEUTRAL, POSITIVE
 from bcmr.corpus.source import open_sources
-from bcmr.corpus.tally import Tally, decide_scales
+from bcmr.corpus.tally import Tally
 from bcmr.count.scan import scan
-from bcmr.count.survey import UNUSED, Block, Portion, Survey, split_into_portions, survey
+from bcmr.count.survey import Block, Portion, Survey, split_into_portions, survey
 from bcmr.engine.scheduler import Runner, open_runner
 from bcmr.engine.stages import Stages, total
 from bcmr.engine.workspace import Workspace, open_workspace
-from bcmr.patterns.reviews import DUPLICATE_WORDS
+from bcmr.patterns.method import Method
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -40,6 +41,7 @@ class Corpus:
     blocks: list[Block]
     classes: list[str]
     tally: Tally
+    method: Method
     workspace: Workspace
     runner: Runner
 
@@ -52,18 +54,18 @@ class Corpus:
     ) -> tuple[Survey, Stages]:
         """`sample` is the stretch of a seeded ordering of the reviews to use. `settings` names the rest of the run."""
         inputs = [(block.shard.path, block.classes) for block in self.blocks]
-        folder = self.workspace.folder("run", inputs, settings, sample, self.runner.budget)
+        folder = self.workspace.folder("run", inputs, self.method, settings, sample, self.runner.budget)
         self.workspace.keep_only("run", [folder])
         portions = [Portion(blocks, None, sample) for blocks in split_into_portions(self.blocks, self.task_words)]
         stages = Stages(self.runner, folder)
-        return survey(portions, len(self.classes), min_count, max_vocabulary, stages), stages
+        return survey(portions, len(self.classes), min_count, max_vocabulary, self.method.copies, stages), stages
 
     def account(self, found: Survey) -> dict[str, Any]:
         """What became of every row, for `info`."""
         if found.short_copies > max(_SUSPICIOUS_SHARE * found.short_reviews, _SUSPICIOUS_COPIES):
             self.runner.progress.warn(
                 f"{found.short_copies:,} of {found.short_reviews:,} short reviews repeat another word for word. Under "
-                f"{DUPLICATE_WORDS} words every copy counts, so remove them if the export repeats rows."
+                f"{self.method.copies.least_words} words every copy counts, so remove them if the export repeats rows."
             )
         used = dict(zip(self.classes, found.reviews.tolist(), strict=True))
         reviews = {
@@ -87,7 +89,7 @@ class Corpus:
 
 @contextlib.contextmanager
 def prepare(
-    corpus: Any, options: ReadOptions, classes: int | None, resources: Resources, progress: Progress
+    corpus: Any, method: Method, options: ReadOptions, classes: int | None, resources: Resources, progress: Progress
 ) -> Iterator[Corpus]:
     if resources.scheduler is not None and resources.shards is None:
         raise BcmrError("A cluster needs --shards: a folder or URL that all its workers share.")
@@ -101,20 +103,13 @@ def prepare(
             paths, options = as_files(corpus, options, frames, runner.client)
             sources = open_sources(paths, options, progress)
             runner.check_access([source.table.files[0] for source in sources], workspace.root)
-            scanned = scan(sources, options, workspace, runner)
+            scanned = scan(sources, method, options, workspace, runner)
             storage.remove(frames)
-            tally = Tally(
-                decide_scales([(block.source, block.outcomes) for block in scanned], options, classes, progress)
-            )
-            block_classes = [tally.add(block.source, block.outcomes, block.rows_before) for block in scanned]
-            tally.report(progress)
-            names = _class_names(tally)
-            numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
-            blocks = [
-                Block(block.shard, [numbers.get(name, UNUSED) for name in found])
-                for block, found in zip(scanned, block_classes, strict=True)
-            ]
-            yield Corpus(blocks, names, tally, workspace, runner)
+            outcomes = [BlockOutcomes(block.source, block.outcomes, block.rows_before) for block in scanned]
+            ratings = rate(outcomes, options, classes, progress)
+            names = _class_names(ratings.tally)
+            blocks = [Block(block.shard, found) for block, found in zip(scanned, ratings.classes(names), strict=True)]
+            yield Corpus(blocks, names, ratings.tally, method, workspace, runner)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

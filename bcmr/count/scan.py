@@ -7,6 +7,7 @@ same file in the same way.
 import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from bcmr.engine import shards
 from bcmr.engine.scheduler import Runner, checkpoint
 from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
 from bcmr.engine.workspace import Workspace, file_version
+from bcmr.patterns.method import Method
 from bcmr.patterns.reviews import describe_reviews
 from bcmr.runtime.arrays import offsets_of, take_rows
 from bcmr.runtime.errors import BcmrError
@@ -39,12 +41,12 @@ class ScannedBlock(NamedTuple):
         return [Outcome(*outcome) for outcome in self.shard.facts["outcomes"]]
 
 
-def _scan_run(tokens: Tokens, vocabulary: Numbering) -> tuple[Frame, Frame]:
+def _scan_run(tokens: Tokens, method: Method, vocabulary: Numbering) -> tuple[Frame, Frame]:
     known = vocabulary.count
     words = vocabulary.add(tokens.hashes)
     new_words = first_positions(words, vocabulary.count, known)
     spellings, lengths = take_rows(tokens.spelling, tokens.spelling_offsets, new_words)
-    described = describe_reviews(tokens)
+    described = describe_reviews(tokens, method.emphasis)
     reviews = {
         "fingerprints": described.fingerprints,
         "variants": described.variants,
@@ -61,10 +63,10 @@ def _scan_run(tokens: Tokens, vocabulary: Numbering) -> tuple[Frame, Frame]:
     }
 
 
-def _scan_block(writer: ShardWriter, source: Source, number: int, block: Any) -> dict[str, Any]:
+def _scan_block(writer: ShardWriter, source: Source, method: Method, number: int, block: Any) -> dict[str, Any]:
     batch = source.read(number, block)
     vocabulary = Numbering(1 << 15)
-    parts = [_scan_run(tokens, vocabulary) for _, tokens in tokenise_in_runs(batch.texts)]
+    parts = [_scan_run(tokens, method, vocabulary) for _, tokens in tokenise_in_runs(batch.texts, method.language)]
     reviews, text = (shards.join(list(frames)) for frames in zip(*parts, strict=True))
     codes, outcomes = outcomes_of(source, batch, reviews["words"] > 0)
     writer.send(REVIEWS, **reviews, outcomes=narrowed(codes))
@@ -99,11 +101,11 @@ def _readers(table: Table, stripes: int, runner: Runner) -> list[Reader]:
     return [functools.partial(table.blocks, stripe, stripes) for stripe in range(stripes)]
 
 
-def _scan_stripe(source: Source, folder: str, reader: Reader) -> dict[int, Shard]:
+def _scan_stripe(source: Source, method: Method, folder: str, reader: Reader) -> dict[int, Shard]:
     found = {}
     for number, block in reader():
         checkpoint()
-        found[number] = shards.make_shard(f"{folder}/{number}.shard", _scan_block, source, number, block)
+        found[number] = shards.make_shard(f"{folder}/{number}.shard", _scan_block, source, method, number, block)
     return found
 
 
@@ -115,19 +117,20 @@ def _version(source: Source) -> object:
     return [(path, file_version(path)) for path in source.table.files]
 
 
-def scan(sources: Sequence[Source], options: ReadOptions, workspace: Workspace, runner: Runner) -> list[ScannedBlock]:
+def scan(
+    sources: Sequence[Source], method: Method, options: ReadOptions, workspace: Workspace, runner: Runner
+) -> list[ScannedBlock]:
     versions = list(map(_version, sources))
+    reading = replace(options, positive=(), negative=()), method.language, method.emphasis
     folders = [
-        workspace.folder(
-            "scan", version, source.table.names, source.text_columns, source.rating_column, options.encoding
-        )
+        workspace.folder("scan", version, source.table.names, source.text_columns, source.rating_column, reading)
         for source, version in zip(sources, versions, strict=True)
     ]
     workspace.keep_only("scan", folders)
     stripes = min(-(-2 * runner.budget.workers // len(sources)), runner.budget.workers)
     found = _reusable(folders, stripes, runner)
     tasks = [
-        (source, folder, reader)
+        (source, method, folder, reader)
         for source, folder in zip(sources, folders, strict=True)
         if folder not in found
         for reader in _readers(source.table, stripes, runner)
@@ -135,7 +138,7 @@ def scan(sources: Sequence[Source], options: ReadOptions, workspace: Workspace, 
     if found:
         runner.progress.note(f"Reusing the scan of {len(found):,} of {len(folders):,} file(s).")
     fresh: dict[str, dict[int, Shard]] = {}
-    for (_, folder, *_), blocks in zip(
+    for (_, _, folder, _), blocks in zip(
         tasks, runner.map("Reading reviews", _scan_stripe, tasks, counted=False), strict=True
     ):
         fresh.setdefault(folder, {}).update(blocks)

@@ -12,10 +12,10 @@ from bcmr.count.partition import phrase_vocabulary
 from bcmr.engine.budget import MEGABYTE
 from bcmr.engine.scheduler import checkpoint
 from bcmr.engine.shards import Frame, Inbox, Shard, ShardWriter
-from bcmr.patterns.method import Settings
-from bcmr.patterns.sentences import NODE_FIELDS, lengths_of
+from bcmr.patterns.method import Counting
+from bcmr.patterns.sentences import NODE, lengths_of
 from bcmr.patterns.significance import least_unanimous, signs
-from bcmr.runtime.arrays import Array, Floats, Ints, offsets_of, owners_of, value_positions
+from bcmr.runtime.arrays import Array, Floats, Ints, offsets_of, owners_of, take_rows
 from bcmr.runtime.hashing import Numbering, first_positions, group_by, mix, range_of
 from bcmr.runtime.ragged import kept_rows
 
@@ -27,7 +27,7 @@ class Job(NamedTuple):
     frequent: Shard
     word_ranges: int
     base_rates: Floats  # by sentence length
-    settings: Settings
+    settings: Counting
     memory: int
 
 
@@ -111,17 +111,18 @@ def _stored_words(nodes: Array, rows: cube.Rows) -> tuple[Ints, Ints]:
     used = np.zeros(len(chosen), np.int64)
     np.bitwise_or.at(used, which, nodes[:, cube.FIXED] | nodes[:, cube.FREE])
     order = np.argsort(first)  # row numbers depend on the corpus's order, and nodes do not
-    offsets = offsets_of(rows.offsets[chosen[order] + 1] - rows.offsets[chosen[order]])
+    words, lengths = take_rows(rows.words, rows.offsets, chosen[order])
+    offsets = offsets_of(lengths)
     owners = owners_of(offsets)
-    is_used = used[order][owners] >> (np.arange(len(owners)) - offsets[owners]) & 1
-    return rows.word_hashes[rows.words[value_positions(rows.offsets, chosen[order])]] * is_used, offsets[
-        np.argsort(order)
-    ][which]
+    positions = np.arange(len(words)) - offsets[owners]
+    is_used = used[order][owners] >> positions & 1
+    starts = offsets[np.argsort(order)]
+    return rows.word_hashes[words] * is_used, starts[which]
 
 
 def _tree_frame(nodes: Array, rows: cube.Rows, signatures: Ints, job: Job) -> Frame:
     lengths = lengths_of(signatures[nodes[:, cube.GROUP]])
-    node_signs = signs(nodes[:, cube.POSITIVE], nodes[:, cube.NEGATIVE], job.base_rates, job.settings.alpha, lengths)
+    node_signs = signs(nodes[:, cube.NEGATIVE], nodes[:, cube.POSITIVE], job.base_rates, job.settings.alpha, lengths)
     stored = _kept_with_ancestors(nodes, node_signs)
     nodes = nodes[stored]
     words, starts = _stored_words(nodes, rows)
@@ -138,7 +139,7 @@ def _tree_frame(nodes: Array, rows: cube.Rows, signatures: Ints, job: Job) -> Fr
         "group_signatures": signatures[groups],
         "group_sizes": sizes,
         "node_keys": nodes[:, cube.KEY],
-        "nodes": np.column_stack([fields[name] for name in NODE_FIELDS]),
+        "nodes": np.column_stack([fields[name] for name in NODE.names or ()]),
         "node_words": words,
     }
 

@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bcmr.corpus.copies import find_repeats
+from bcmr.corpus.rated import UNUSED
 from bcmr.count.scan import REVIEWS, TEXT
 from bcmr.engine import shards
 from bcmr.engine.scheduler import checkpoint
 from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.engine.stages import Stages, total
-from bcmr.patterns.reviews import DUPLICATE_WORDS, find_copies, sample_rank, with_class
+from bcmr.patterns.method import Copies
+from bcmr.patterns.reviews import sample_rank, with_class
 from bcmr.patterns.sentences import MAX_WORDS
 from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, offsets_of, owners_of, take_rows
 from bcmr.runtime.hashing import Numbering, range_of
 from bcmr.runtime.ragged import kept_rows
 
-UNUSED = -1
 _SUSPECT_WORDS = 6
 
 
@@ -93,7 +95,7 @@ def _send_fingerprints(writer: ShardWriter, portion: Portion, number: int, range
             {
                 "keys": with_class(frame["fingerprints"][used], classes[used]),
                 "variants": frame["variants"][used],
-                "words": np.minimum(frame["words"][used], DUPLICATE_WORDS).astype(np.uint8),
+                "words": np.minimum(frame["words"][used], 255).astype(np.uint8),
                 "portions": np.full(len(used), number, np.int32),
                 "places": position << 32 | used,
             }
@@ -102,16 +104,15 @@ def _send_fingerprints(writer: ShardWriter, portion: Portion, number: int, range
     writer.route(range_of(reviews["keys"], ranges), ranges, None, **reviews)
 
 
-def _find_duplicates(writer: ShardWriter, inbox: Inbox, portions: int) -> dict[str, Any]:
+def _find_duplicates(writer: ShardWriter, inbox: Inbox, portions: int, copies: Copies) -> dict[str, Any]:
     reviews = inbox.joined()
-    order, is_copy = find_copies(reviews["keys"], reviews["variants"])
-    keys, words = reviews["keys"][order], reviews["words"][order]
-    dropped = order[is_copy & (words >= DUPLICATE_WORDS)]
-    writer.route(reviews["portions"][dropped].astype(np.int64), portions, places=reviews["places"][dropped])
-    writer.send(portions, keys=keys[~is_copy])
-    is_suspect = (words >= _SUSPECT_WORDS) & (words < DUPLICATE_WORDS)
+    words = reviews["words"]
+    is_copy, is_dropped = find_repeats(reviews["keys"], reviews["variants"], words, copies.least_words)
+    writer.route(reviews["portions"][is_dropped].astype(np.int64), portions, places=reviews["places"][is_dropped])
+    writer.send(portions, keys=np.sort(reviews["keys"][~is_copy]))
+    is_suspect = (words >= _SUSPECT_WORDS) & (words < copies.least_words)
     return {
-        "duplicates": len(dropped),
+        "duplicates": int(is_dropped.sum()),
         "short": int(is_suspect.sum()),
         "short_copies": int((is_suspect & is_copy).sum()),
     }
@@ -207,7 +208,9 @@ def split_into_portions(blocks: Sequence[Block], task_words: int) -> list[list[B
     return [[blocks[block] for block in np.flatnonzero(numbers == number).tolist()] for number in np.unique(numbers)]
 
 
-def survey(portions: list[Portion], class_count: int, min_count: int, max_vocabulary: int, stages: Stages) -> Survey:
+def survey(
+    portions: list[Portion], class_count: int, min_count: int, max_vocabulary: int, copies: Copies, stages: Stages
+) -> Survey:
     facts = [block.shard for portion in portions for block in portion.blocks]
     budget = stages.runner.budget
     ranges = budget.destinations(int(total(facts, "span")), 100)
@@ -215,7 +218,9 @@ def survey(portions: list[Portion], class_count: int, min_count: int, max_vocabu
         "Finding duplicates", _send_fingerprints, [(portion, number, ranges) for number, portion in enumerate(portions)]
     )
     found = stages.run(
-        "Finding duplicates", _find_duplicates, [(inbox, len(portions)) for inbox in shards.inboxes(sent, ranges)]
+        "Finding duplicates",
+        _find_duplicates,
+        [(inbox, len(portions), copies) for inbox in shards.inboxes(sent, ranges)],
     )
     *duplicates, fingerprints = shards.inboxes(found, len(portions) + 1)
     portions = [portion._replace(duplicates=inbox) for portion, inbox in zip(portions, duplicates, strict=True)]

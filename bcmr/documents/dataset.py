@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.count.partition import word_ids
 from bcmr.count.prepare import Corpus
 from bcmr.count.survey import Portion, Survey
 from bcmr.engine import shards
 from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.patterns.reviews import sample_rank
+from bcmr.patterns.vocabulary import word_ids
 from bcmr.runtime.arrays import Floats, Int32s, Ints, offsets_of, take_rows
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.hashing import mix, range_of

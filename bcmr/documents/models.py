@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,11 +114,10 @@ class DocumentModel(Model):
             )
         return lines
 
-    def probabilities(self, texts: Iterable[str | None]) -> Floats:
+    def chances(self, tokens: Tokens, text_offsets: Ints) -> Floats:
         if self.method == "svm":
-            return super().probabilities(texts)
-        parts = self._map_texts(texts, lambda tokens: self._decide(tokens, tokens.text_offsets)[1:])[0]
-        return softmax(parts[0])
+            return super().chances(tokens, text_offsets)
+        return softmax(self._decide(tokens, text_offsets)[1])
 
 
 @kernel

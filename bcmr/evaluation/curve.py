@@ -7,24 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.ratings import NEUTRAL
-from bcmr.corpus.source import open_sources
-from bcmr.corpus.tally import Tally, decide_scales, outcomes_of
+from bcmr.corpus.rated import read_rated
+from bcmr.corpus.source import Batch, open_sources
 from bcmr.count.pipeline import count
 from bcmr.count.prepare import Corpus, Resources, prepare
-from bcmr.count.survey import Portion
 from bcmr.engine.stages import total
+from bcmr.evaluation.labelled import true_classes
 from bcmr.evaluation.metrics import RESAMPLES, confusion_of, summary
 from bcmr.index.publish import Draft
 from bcmr.index.search import Words
 from bcmr.model.counting import NEUTRAL_CODE, VOTES, CountingModel, words_of
-from bcmr.patterns import sentences
-from bcmr.patterns.method import Settings
-from bcmr.runtime.arrays import Ints
+from bcmr.patterns.method import Method
+from bcmr.runtime.arrays import Bools, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
-from bcmr.text.tokeniser import tokenise
-from bcmr.training.build import build
+from bcmr.text.language import Language
+from bcmr.text.tokeniser import Tokens, tokenise
+from bcmr.training.build import build, weigh
 
 FIRST_SIZE = 50_000
 _HELD_OUT_SHARE, _HELD_OUT_REVIEWS = 0.1, 5000
@@ -36,40 +35,35 @@ class _Piece(NamedTuple):
     truth: Ints  # the model's codes; -1 for a row that is left out
 
 
-def _read_test(path: str, options: ReadOptions, progress: Progress) -> list[_Piece]:
+def _read_test(path: str, language: Language, options: ReadOptions, progress: Progress) -> list[_Piece]:
     try:
         sources = open_sources([path], options, progress)
     except BcmrError:  # the flags describe the corpus, and this file has other columns
         options = ReadOptions()
         sources = open_sources([path], options, progress)
-    batches = [(source, *pair) for source in sources for pair in source.map(lambda batch: tokenise(batch.texts))]
-    outcomes = [
-        outcomes_of(source, batch, batch.has_text(np.diff(tokens.text_offsets))) for source, batch, tokens in batches
-    ]
-    tally = Tally(
-        decide_scales(
-            [(batch[0], found) for batch, (_, found) in zip(batches, outcomes, strict=True)], options, 2, progress
-        )
-    )
-    codes: dict[str | None, int] = {name: code for code, name in enumerate(CountingModel.labels)}
-    if any(scale.is_stars for scale in tally.scales.values()):
-        del codes[NEUTRAL]
-    pieces = []
-    for (source, batch, tokens), (which, found) in zip(batches, outcomes, strict=True):
-        truth = np.array([codes.get(name, -1) for name in tally.add(source, found, batch.rows_before)])[which]
-        pieces.append(_Piece(words_of(tokens), tokens.text_offsets, truth))
-    tally.report(progress)
-    return pieces
+
+    def process(batch: Batch) -> tuple[Tokens, Bools]:
+        tokens = tokenise(batch.texts, language)
+        return tokens, batch.has_text(np.diff(tokens.text_offsets))
+
+    rated = read_rated(sources, process, options, 2, progress)
+    known = true_classes(rated.ratings.tally)
+    truth = rated.classes([name if name in known else "" for name in CountingModel.labels])
+    by_block = zip(rated.results, np.split(truth, rated.starts[1:-1]), strict=True)
+    return [_Piece(words_of(tokens), tokens.text_offsets, classes) for tokens, classes in by_block]
 
 
 def _hold_out(corpus: Corpus, first_rank: float) -> list[_Piece]:
+    counting = corpus.method.counting
+    survey, _ = corpus.survey("held out", counting.min_count, counting.max_vocabulary, (first_rank, 1))
     return [
         _Piece(
             Words(reviews.hashes[reviews.words], reviews.marks, reviews.sentence_offsets),
             reviews.review_offsets,
             2 * reviews.classes,
         )
-        for reviews in Portion(corpus.blocks, None, (first_rank, 1)).reviews(repeats=True)
+        for portion in survey.portions
+        for reviews in portion.reviews(repeats=True)
     ]
 
 
@@ -90,18 +84,20 @@ def _test(model: CountingModel, pieces: list[_Piece], truth: Ints) -> tuple[dict
 
 
 def _point(corpus: Corpus, share: float, pieces: list[_Piece], truth: Ints) -> tuple[dict[str, Any], dict[str, Ints]]:
-    counts = count(corpus, Settings(), (0, share), count_distinct=True)
+    counts = count(corpus, (0, share))
+    phrases = weigh(counts, count_distinct=True)
     with tempfile.TemporaryDirectory() as folder:
         draft = Draft(folder)
-        info = draft.manifest["info"] = {"method": "count", "demo": False} | build(draft, counts)
+        info = draft.manifest["info"] = {"method": "count", "demo": False} | build(draft, counts, phrases)
         generation = draft.open()
-        nodes = generation.array("nodes").reshape(-1, sentences.NODE_WIDTH)
-        families = np.bitwise_count(nodes[nodes[:, sentences.SIGN] != 0, sentences.FREE])
+        nodes = generation.array("nodes")
+        families = np.bitwise_count(nodes["free"][nodes["sign"] != 0])
         tested = {vote: _test(CountingModel(generation, vote=vote), pieces, truth) for vote in VOTES}
+        del generation, nodes  # Windows cannot delete a file while it is mapped
     point = {
         "sentences": int(counts.survey.sentences.sum()),
         "reviews": int(counts.survey.reviews.sum()),
-        "phrases_seen": int(total(counts.phrases, "distinct")),
+        "phrases_seen": int(total(phrases, "distinct")),
         "phrases_indexed": info["phrase_patterns"],
         "sentence_patterns_seen_estimate": float(total(counts.trees, "seen")),
         "sentence_patterns_indexed": float((2.0**families).sum()),
@@ -132,8 +128,9 @@ def _verdict(vote: str, sizes: tuple[int, int], before: Ints, after: Ints) -> st
 def learning_curve(
     corpus_paths: Sequence[str], test: str | None, options: ReadOptions, resources: Resources, progress: Progress
 ) -> dict[str, Any]:
-    pieces = _read_test(test, options, progress) if test else []
-    with prepare(list(corpus_paths), options, 2, resources, progress) as corpus:
+    method = Method()
+    pieces = _read_test(test, method.language, options, progress) if test else []
+    with prepare(list(corpus_paths), method, options, 2, resources, progress) as corpus:
         largest = 1.0 if test else 1 - min(_HELD_OUT_SHARE, _HELD_OUT_REVIEWS / corpus.tally.classes.total())
         pieces = pieces or _hold_out(corpus, largest)
         truth = np.concatenate([piece.truth[piece.truth >= 0] for piece in pieces])

@@ -14,6 +14,7 @@ from bcmr.model.base import Model
 from bcmr.runtime import storage
 from bcmr.runtime.arrays import Bools, Ints
 from bcmr.runtime.progress import Progress
+from bcmr.text.language import Language
 from bcmr.text.lines import decode
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
@@ -22,10 +23,12 @@ _LENGTH_EDGES = (0, 6, 11, 21, 41, 101, np.inf)
 _EVIDENCE_SHOWN = 5
 
 
-def read_lexicon(paths: Sequence[str]) -> Ints:
+def read_lexicon(paths: Sequence[str], language: Language) -> Ints:
     """Hashes of the single words in files of one word a line. A line that starts with ; or # is a comment."""
     lines = [line for path in paths for line in decode(storage.read(storage.absolute(path))).splitlines()]
-    tokens = tokenise(from_strings([line.split("\t")[0] for line in lines if not line.startswith((";", "#"))]))
+    tokens = tokenise(
+        from_strings([line.split("\t")[0] for line in lines if not line.startswith((";", "#"))]), language
+    )
     offsets = tokens.text_word_offsets
     return tokens.hashes.take(offsets[:-1][np.diff(offsets) == 1])  # type: ignore[no-any-return]
 
@@ -71,7 +74,12 @@ def evaluate(
     mistakes: int = 5,
 ) -> dict[str, Any]:
     answers = answer(
-        model, sources, options, progress, read_lexicon(lexicon_paths) if lexicon_paths else None, mistakes
+        model,
+        sources,
+        options,
+        progress,
+        read_lexicon(lexicon_paths, model.language) if lexicon_paths else None,
+        mistakes,
     )
     confusion = _confusion(answers)
     supports, by_class = confusion.sum(axis=1), class_scores(confusion)

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from bcmr.index.store import (
+    FORMAT_VERSION,
     GENERATION_NAME,
     GENERATIONS,
     MANIFEST,
@@ -63,15 +64,15 @@ class Draft:
 
     def __init__(self, files: str) -> None:
         self.files = files
-        self.manifest: dict[str, Any] = {}
-        self._kinds: dict[str, str] = {}
+        self.manifest: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        self._kinds: dict[str, np.dtype[Any]] = {}
         self._lengths: dict[str, int] = {}
 
     def append(self, part: str, values: Array) -> None:
-        kind = self._kinds.setdefault(part, values.dtype.newbyteorder("<").str)
+        kind = self._kinds.setdefault(part, values.dtype.newbyteorder("<"))
         self._lengths[part] = self.length(part) + values.size
         with open(f"{self.files}/{part}.bin", "ab") as file:
-            file.write(np.ascontiguousarray(values, kind).reshape(-1).data)
+            file.write(np.ascontiguousarray(values, kind).reshape(-1).view(np.uint8).data)
 
     def length(self, part: str) -> int:
         return self._lengths.get(part, 0)
@@ -82,25 +83,27 @@ class Draft:
             self.append(part, np.zeros(1, np.int64))
         self.append(part, self.length(of) + np.cumsum(lengths, dtype=np.int64))
 
-    def _pages(self, part: str) -> Iterator[bytes]:
+    def _pages(self, part: str, size: int = PAGE_BYTES) -> Iterator[bytes]:
         with open(f"{self.files}/{part}.bin", "rb") as file:
-            yield from iter(lambda: file.read(PAGE_BYTES), b"")
+            yield from iter(lambda: file.read(size), b"")
 
     def add_directory(self, part: str, of: str) -> None:
-        """For sorted keys: where each of many small key ranges begins."""
-        buckets, seen = self.length(of) + 1, 0
-        for page in self._pages(of):
-            keys: Ints = np.frombuffer(page, "<i8")
-            homes = range_of(keys, buckets)
-            starts = seen + np.searchsorted(homes, np.arange(self.length(part), homes[-1] + 1))
-            self.append(part, starts.astype(np.int32))
+        """For sorted keys, or records that start with one: where each of many small key ranges begins."""
+        buckets, seen, kind = self.length(of) + 1, 0, self._kinds[of]
+        for page in self._pages(of, PAGE_BYTES * kind.itemsize):
+            values = np.frombuffer(page, kind)
+            keys: Ints = values[kind.names[0]] if kind.names else values
+            homes = range_of(keys, buckets) - self.length(part)
+            sizes = np.bincount(homes + 1)  # the first range may have begun on the page before
+            self.append(part, (seen + np.cumsum(sizes)[:-1]).astype(np.int32))
             seen += len(keys)
         self.append(part, np.full(buckets + 1 - self.length(part), seen, np.int32))
 
     def digest(self, settings: dict[str, Any], parts: list[str]) -> str:
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for part in parts:
-            digest.update(f"{part} {self.length(part)}".encode())
+            numbers = self.length(part) * len(self._kinds[part].names or [part])
+            digest.update(f"{part} {numbers}".encode())
             for page in self._pages(part):
                 digest.update(page)
         return digest.hexdigest()
@@ -108,7 +111,11 @@ class Draft:
     def open(self) -> Generation:
         """Finish the arrays, and map them."""
         self.manifest["parts"] = {
-            part: {"dtype": kind, "length": self.length(part), "checksums": "".join(map(checksum, self._pages(part)))}
+            part: {
+                "dtype": kind.descr if kind.names else kind.str,
+                "length": self.length(part),
+                "checksums": "".join(map(checksum, self._pages(part))),
+            }
             for part, kind in sorted(self._kinds.items())
         }
         return Generation(self.files, self.manifest)

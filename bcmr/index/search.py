@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.patterns import sentences
+from bcmr.patterns.method import Weights
 from bcmr.patterns.phrases import SHAPES, write_phrase_keys
-from bcmr.patterns.sentences import MAX_WORDS, NODE_WIDTH, child_key, count_bits, signature_of
-from bcmr.patterns.weights import SENTENCE_SHARE, lean
-from bcmr.runtime.arrays import Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
+from bcmr.patterns.sentences import MAX_WORDS, child_key, count_bits, signature_of
+from bcmr.patterns.weights import lean
+from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import find_key, find_sorted, mix, range_of
 from bcmr.runtime.jit import helper, kernel
 from bcmr.runtime.machine import prefetch
@@ -31,7 +31,7 @@ class SentenceIndex(NamedTuple):
     group_directory: Int32s
     group_offsets: Ints
     node_keys: Ints
-    nodes: Ints
+    nodes: Array
     node_words: Ints
     base_rates: Floats
 
@@ -51,28 +51,24 @@ class PhraseMatches(NamedTuple):
     weights: Float32s
 
 
+# By sentence: the most specific frequent node or -1, its matched positions and its weight; and the votes' two halves.
+_BEST = np.dtype([("node", "i8"), ("matched", "i8"), ("weight", "f8"), ("high_votes", "i8"), ("low_votes", "i8")])
+LISTED = np.dtype([("node", "i8"), ("matched", "i8")])
+
+
 class SentenceMatches(NamedTuple):
-    best: Ints  # by sentence: the most specific frequent node or -1, its matched positions, and the votes' two halves
-    weights: Floats  # by sentence: the best node's weight
-    scratch: Ints
-
-
-BEST_WIDTH = 4
+    best: Array
+    content: Ints  # the current sentence's words, but for its stopwords
+    path: Ints  # by depth of the walk: the node
+    cursors: Ints  # and the next position to try below it
 
 
 def new_matches(words: int) -> tuple[PhraseMatches, SentenceMatches]:
     shapes = SHAPES * words
-    return (
-        PhraseMatches(
-            np.empty(words, np.int32),
-            np.empty(shapes, np.int64),
-            np.empty(shapes, np.int32),
-            np.empty(shapes, np.float32),
-        ),
-        SentenceMatches(
-            np.empty(BEST_WIDTH * words, np.int64), np.empty(words), np.empty(3 * (MAX_WORDS + 1), np.int64)
-        ),
+    phrases = PhraseMatches(
+        np.empty(words, np.int32), np.empty(shapes, np.int64), np.empty(shapes, np.int32), np.empty(shapes, np.float32)
     )
+    return phrases, SentenceMatches(np.empty(words, _BEST), *np.empty((3, MAX_WORDS + 1), np.int64))
 
 
 @kernel
@@ -98,79 +94,78 @@ def match_phrases(words: Words, index: PhraseIndex, out: PhraseMatches) -> None:
 
 
 @helper
-def _matched_positions(index: SentenceIndex, at: int, content: Ints, width: int) -> Any:
-    matched = index.nodes[at + sentences.FIXED]
-    free = index.nodes[at + sentences.FREE]
-    for position in range(width if free else 0):
-        if free >> position & 1 and index.node_words[index.nodes[at + sentences.WORDS] + position] == content[position]:
+def _matched_positions(index: SentenceIndex, node: Any, content: Ints, width: int) -> Any:
+    matched = node["fixed"]
+    for position in range(width if node["free"] else 0):
+        if node["free"] >> position & 1 and index.node_words[node["words"] + position] == content[position]:
             matched |= wide(1) << position
     return matched
 
 
 @helper
 def _walk(
-    index: SentenceIndex, group: int, width: int, least: int, out: SentenceMatches, slot: int, listed: Ints
+    index: SentenceIndex, group: int, width: int, least: int, out: SentenceMatches, best: Any, listed: Array
 ) -> int:
-    """Visit the group's nodes that match the words in `out.scratch` and occur at least `least` times.
+    """Visit the group's nodes that match `out.content` and occur at least `least` times.
 
-    Fills `out.best` from `slot`. Lists as many kept nodes as fit, each with its matched positions, and counts them.
+    Fills `best`. Lists as many kept nodes as fit, each with its matched positions, and counts them.
     """
-    content, path, cursors = out.scratch, MAX_WORDS + 1, 2 * (MAX_WORDS + 1)
     low, high = index.group_offsets[group], index.group_offsets[group + 1]
     depth = count = best_size = best_total = 0
-    content[path], content[cursors] = -1, 0
+    out.path[0], out.cursors[0] = -1, 0
     while depth >= 0:
-        parent, position = content[path + depth], content[cursors + depth]
+        parent, position = out.path[depth], out.cursors[depth]
         if position == width:
             depth -= 1
             continue
-        content[cursors + depth] += 1
-        if parent >= 0 and index.nodes[NODE_WIDTH * parent + sentences.FREE] >> position & 1:
+        out.cursors[depth] += 1
+        if parent >= 0 and index.nodes[parent]["free"] >> position & 1:
             continue
         parent_key = index.node_keys[parent] if parent >= 0 else index.group_keys[group]
-        node = find_sorted(index.node_keys, low, high, child_key(parent_key, position, content[position]))
-        if node < 0:
+        number = find_sorted(index.node_keys, low, high, child_key(parent_key, position, out.content[position]))
+        if number < 0:
             continue
-        at = NODE_WIDTH * node
-        total = index.nodes[at + sentences.NEGATIVE] + index.nodes[at + sentences.POSITIVE]
+        node = index.nodes[number]
+        total, sign = wide(node["negative"]) + wide(node["positive"]), wide(node["sign"])
         if total < least:
             continue
         depth += 1
-        content[path + depth], content[cursors + depth] = node, position + 1
-        sign = index.nodes[at + sentences.SIGN]
+        out.path[depth], out.cursors[depth] = number, position + 1
         if sign:
-            matched = _matched_positions(index, at, content, width)
+            matched = _matched_positions(index, node, out.content, width)
             size = count_bits(matched)
             if size > best_size or (size == best_size and total > best_total):
-                out.best[slot], out.best[slot + 1], best_size, best_total = node, matched, size, total
+                best["node"], best["matched"], best_size, best_total = number, matched, size, total
             votes = wide(1) << (size - depth)
-            out.best[slot + 2] += sign * (votes >> VOTE_SHIFT)
-            out.best[slot + 3] += sign * (votes & ((1 << VOTE_SHIFT) - 1))
-            if 2 * count < len(listed):
-                listed[2 * count], listed[2 * count + 1] = node, matched
+            best["high_votes"] += sign * (votes >> VOTE_SHIFT)
+            best["low_votes"] += sign * (votes & ((1 << VOTE_SHIFT) - 1))
+            if count < len(listed):
+                listed[count]["node"], listed[count]["matched"] = number, matched
             count += 1
     return count
 
 
 @kernel
-def match_sentences(words: Words, index: SentenceIndex, least: int, out: SentenceMatches, listed: Ints) -> int:
+def match_sentences(
+    words: Words, index: SentenceIndex, least: int, weights: Weights, out: SentenceMatches, listed: Array
+) -> int:
     """`listed` and the result, its full length in nodes, are for the last sentence."""
     count = 0
     for sentence in range(len(words.sentence_offsets) - 1):
         start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
-        slot = BEST_WIDTH * sentence
-        out.best[slot], out.best[slot + 2], out.best[slot + 3], out.weights[sentence] = -1, 0, 0, 0
+        best = out.best[sentence]
+        best["node"], best["weight"], best["high_votes"], best["low_votes"] = -1, 0.0, 0, 0
         signature = signature_of(words.marks, start, end)
         group = find_key(index.group_keys, index.group_directory, mix(signature)) if signature else -1
         count = width = 0
         if group < 0:
             continue
         for word in range(start, end):
-            out.scratch[width] = words.hashes[word]
+            out.content[width] = words.hashes[word]
             width += int((words.marks[word] & STOPWORD) == 0)
-        count = _walk(index, group, width, least, out, slot, listed)
+        count = _walk(index, group, width, least, out, best, listed)
         if count:
-            at = NODE_WIDTH * out.best[slot]
-            positive, negative = index.nodes[at + sentences.POSITIVE], index.nodes[at + sentences.NEGATIVE]
-            out.weights[sentence] = SENTENCE_SHARE * lean(positive, negative, index.base_rates[end - start])
+            node = index.nodes[best["node"]]
+            leaning = lean(node["positive"], node["negative"], index.base_rates[end - start], weights.smoothing)
+            best["weight"] = weights.sentence_share * leaning
     return count

@@ -1,5 +1,6 @@
 """Opens a model folder. The layout is in docs/formats.md; `publish` writes it."""
 
+import copy
 import json
 import mmap
 import os
@@ -13,13 +14,18 @@ from bcmr.runtime import jit, storage
 from bcmr.runtime.arrays import Array
 from bcmr.runtime.errors import BcmrError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 POINTER = "bcmr-model.json"
 GENERATIONS = "generations"
 MANIFEST = "manifest.json"
 PAGE_BYTES = 1 << 16
 GENERATION_NAME = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}")
 _CHECKSUM_DIGITS = 16
+_FORMAT_1_FIELDS = {
+    "nodes": ("fixed", "free", "words", "negative", "positive", "sign"),
+    "phrase_counts": ("phrase_negative", "phrase_positive", "negative_emphasis", "positive_emphasis"),
+    "bounds": ("least_positive", "least_negative"),
+}
 _RETRAIN = "Restore it from a copy, or train again."
 
 
@@ -61,36 +67,49 @@ def read_pointer(folder: str) -> dict[str, Any]:
         ) from None
 
 
+def dtype_of(entry: dict[str, Any]) -> np.dtype[Any]:
+    """A part holds numbers, or records written as pairs of a field's name and type."""
+    return np.dtype(entry["dtype"] if isinstance(entry["dtype"], str) else list(map(tuple, entry["dtype"])))
+
+
 class Part:
     """A mapped array whose pages are each checked when first read, so a large model opens as fast as a small one."""
 
     def __init__(self, path: str, entry: dict[str, Any]) -> None:
         self._path, self._checksums = path, entry["checksums"]
-        kind = np.dtype(entry["dtype"])
+        self.dtype = dtype_of(entry)
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
-            if size != entry["length"] * kind.itemsize:
+            if size != entry["length"] * self.dtype.itemsize:
                 raise BcmrError(f"The model file {path} is truncated or damaged. {_RETRAIN}")
             self._bytes = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b"")
-        self._values = np.frombuffer(self._bytes, kind)
-        self._page_length = PAGE_BYTES // kind.itemsize
+        self._values = np.frombuffer(self._bytes, self.dtype)
         self._unchecked = set(range(-(-size // PAGE_BYTES)))
+
+    def field(self, name: str) -> "Part":
+        """One field of each record. It shares this part's checks."""
+        view = copy.copy(self)
+        view._values = self._values[name]
+        return view
 
     def __len__(self) -> int:
         return len(self._values)
 
     def __getitem__(self, where: int | slice) -> Any:
-        first, last = (where.start, where.stop - 1) if isinstance(where, slice) else (where, where)
-        for page in range(first // self._page_length, last // self._page_length + 1):
+        start, stop = (where.start, where.stop) if isinstance(where, slice) else (where, where + 1)
+        size = self.dtype.itemsize
+        for page in range(int(start) * size // PAGE_BYTES, (int(stop) * size - 1) // PAGE_BYTES + 1):
             if page in self._unchecked:
                 self._check(page)
         return self._values[where]
 
     def take(self, positions: Array) -> Array:
         if self._unchecked:
-            for page in self._unchecked.intersection((positions.ravel() // self._page_length).tolist()):
+            starts = positions.astype(np.int64) * self.dtype.itemsize
+            pages = np.append(starts, starts + self.dtype.itemsize - 1) // PAGE_BYTES
+            for page in self._unchecked.intersection(pages.tolist()):
                 self._check(page)
-        return self._values.take(positions)
+        return self._values[positions]
 
     def _check(self, page: int) -> None:
         expected = self._checksums[page * _CHECKSUM_DIGITS : (page + 1) * _CHECKSUM_DIGITS]
@@ -104,19 +123,31 @@ class Part:
         return self._values
 
 
+def _with_names(part: str, entry: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 stored records as runs of plain numbers."""
+    if part not in _FORMAT_1_FIELDS or not isinstance(entry["dtype"], str):
+        return entry
+    names = _FORMAT_1_FIELDS[part]
+    return entry | {"dtype": [[name, entry["dtype"]] for name in names], "length": entry["length"] // len(names)}
+
+
 class Generation:
     """One immutable version of a model. Its files stay readable even if a retrain removes them."""
 
     def __init__(self, files: str, manifest: dict[str, Any], folder: str = "", name: str = "") -> None:
         self.manifest, self.folder, self.name = manifest, folder, name
-        self.parts = {part: Part(f"{files}/{part}.bin", entry) for part, entry in manifest["parts"].items()}
+        entries = manifest["parts"].items()
+        self.parts = {part: Part(f"{files}/{part}.bin", _with_names(part, entry)) for part, entry in entries}
+        # An array may be a part of its own or a field of a part's records, and readers need not know which.
+        fields = {name: part.field(name) for part in self.parts.values() for name in part.dtype.names or ()}
+        self.columns = fields | self.parts
 
-    def array(self, part: str) -> Array:
-        return self.parts[part].whole()
+    def array(self, column: str) -> Array:
+        return self.columns[column].whole()
 
-    def for_kernels(self, part: str) -> Any:
+    def for_kernels(self, column: str) -> Any:
         """Compiled kernels need the plain array; interpreted ones read, and so check, only a few pages."""
-        return self.array(part) if jit.is_compiled() else self.parts[part]
+        return self.array(column) if jit.is_compiled() else self.columns[column]
 
     def verify(self) -> int:
         return sum(self.array(part).nbytes for part in self.parts)

@@ -48,7 +48,8 @@ def label_lines(model: Model, stream: BufferedIOBase, text_fields: tuple[str, ..
             except ValueError as error:
                 answers.append(json.dumps({"error": str(error), "line": number}))
         results: list[Any] = []
-        for _, tokens in tokenise_in_runs(from_strings([text for _, _, text in records.values()])):
+        texts = from_strings([text for _, _, text in records.values()])
+        for _, tokens in tokenise_in_runs(texts, model.language):
             codes, scores = model.label_tokens(tokens, tokens.text_offsets)
             evidence = [model.deciding_patterns(tokens, tokens.text_offsets, PATTERNS_SHOWN)] if explain else []
             results += zip(

@@ -49,7 +49,7 @@ class _Labels(NamedTuple):
 
 def _label(model: Model, texts: Texts, request: Request) -> _Labels:
     runs = []
-    for first, tokens in tokenise_in_runs(texts):
+    for first, tokens in tokenise_in_runs(texts, model.language):
         offsets = np.arange(len(tokens.sentence_offsets)) if request.sentences else tokens.text_offsets
         spans = sentence_spans(texts, first, tokens) if request.sentences else (offsets[:0], offsets[:0])
         evidence = model.deciding_patterns(tokens, offsets, PATTERNS_SHOWN) if request.explain else []

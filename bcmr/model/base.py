@@ -3,16 +3,18 @@
 import copy
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr.index.store import Generation, open_generation
 from bcmr.model.explanation import Explanation
+from bcmr.patterns.method import method_of
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints
 from bcmr.runtime.errors import BcmrError
+from bcmr.text.language import Language
 from bcmr.text.texts import Texts, from_arrow, from_strings
 from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise, tokenise_in_runs
 
@@ -35,6 +37,8 @@ class Model(ABC):
     def __init__(self, generation: Generation) -> None:
         self.generation = generation
         self.method: str = generation.manifest["info"]["method"]
+        self.stored_method = method_of(generation.manifest)
+        self.language = self.stored_method.language
         self.is_demo: bool = generation.manifest["info"]["demo"]
 
     @abstractmethod
@@ -78,7 +82,7 @@ class Model(ABC):
         return codes
 
     def label(self, texts: Texts) -> Labelled:
-        return Labelled(*_over_runs(texts, self._label_whole_texts))
+        return Labelled(*_over_runs(texts, self.language, self._label_whole_texts))
 
     def _label_whole_texts(self, tokens: Tokens) -> Labelled:
         return self.label_tokens(tokens, tokens.text_offsets)
@@ -89,7 +93,7 @@ class Model(ABC):
             texts = _as_list_or_arrow(texts)
         if len(texts) <= _THREAD_TEXTS:
             encoded, missing = _encoded(texts)
-            return _over_runs(encoded, function), missing
+            return _over_runs(encoded, self.language, function), missing
         from bcmr.runtime.threads import map_ahead
 
         def map_part(start: int) -> tuple[Columns, list[int]]:
@@ -112,14 +116,23 @@ class Model(ABC):
         """The score behind each label."""
         return self._map_texts(texts, self._label_whole_texts)[0][1]
 
+    def chances(self, tokens: Tokens, text_offsets: Ints) -> Floats:
+        """For each of the given runs of sentences, the probability of each of `classes`."""
+        raise BcmrError(f"The method {self.method} gives scores, not probabilities. Use scores(), or --method sse-w.")
+
     def probabilities(self, texts: Iterable[str | None]) -> Floats:
         """A row for each text and a column for each of `classes`."""
-        raise BcmrError(f"The method {self.method} gives scores, not probabilities. Use scores(), or --method sse-w.")
+        [chances], _ = self._map_texts(texts, lambda tokens: (self.chances(tokens, tokens.text_offsets),))
+        return chances
 
     def explain(self, text: str) -> Explanation:
         """The label of one text, with the evidence for it. A notebook shows it with highlights."""
         texts = from_strings([text])
-        return self.explain_tokens(texts, tokenise(texts, reuse=True))
+        return self.explain_tokens(texts, tokenise(texts, self.language, reuse=True))
+
+    def explain_all(self, texts: Sequence[str]) -> list[Explanation]:
+        """As `explain` for each text, which a model may do faster together."""
+        return list(map(self.explain, texts))
 
     def __repr__(self) -> str:
         return f"<bcmr {self.method} model {self.generation.folder}>"
@@ -156,10 +169,10 @@ def _encoded(texts: Any) -> tuple[Texts, list[int]]:
     return encoded, [at for at in empty if not isinstance(texts[at], str)]
 
 
-def _over_runs(texts: Texts, function: Callable[[Tokens], Columns]) -> Columns:
+def _over_runs(texts: Texts, language: Language, function: Callable[[Tokens], Columns]) -> Columns:
     if len(texts.data) + len(texts.offsets) <= RUN_BYTES:
-        return function(tokenise(texts, reuse=True))
-    return _joined(function(tokens) for _, tokens in tokenise_in_runs(texts))
+        return function(tokenise(texts, language, reuse=True))
+    return _joined(function(tokens) for _, tokens in tokenise_in_runs(texts, language))
 
 
 def _as_list_or_arrow(texts: Any) -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 from bcmr.index.search import Words
 from bcmr.index.store import Generation
 from bcmr.model.base import Labelled, Model
-from bcmr.model.evidence import Witness, spans_of, strongest_phrases
-from bcmr.model.explanation import Explanation
+from bcmr.model.evidence import evidence_of, paper_evidence, spans_of, strongest
+from bcmr.model.explanation import Explanation, evidence_line
 from bcmr.model.scorer import Scorer
 from bcmr.runtime.arrays import Floats, Ints
 from bcmr.runtime.errors import BcmrError
@@ -39,7 +39,7 @@ class CountingModel(Model):
             raise BcmrError(f"Unknown vote {vote!r}. Choose from {', '.join(VOTES)}.")
         self.vote, self.calibrated_band = vote, band
         self.band: tuple[float, float] = (0.0, 0.0) if vote == "paper" else band or tuple(generation.manifest["band"])
-        self.scorer = Scorer(generation)
+        self.scorer = Scorer(generation, self.stored_method)
 
     def info(self) -> dict[str, Any]:
         return super().info() | {"neutral_band": list(self.band), "calibrated": self.calibrated_band is not None}
@@ -69,20 +69,16 @@ class CountingModel(Model):
         return Labelled(self.codes(scores), scores)
 
     def explain_tokens(self, texts: Texts, tokens: Tokens) -> Explanation:
-        witness = Witness(self.generation, tokens)
         if self.vote == "paper":
-            witness.add_votes(self.scorer)
-            evidence = witness.evidence()
-            score = sum(item.weight for item in evidence)  # Python's integers, so exact
+            evidence, leans = paper_evidence(self.scorer, tokens)
+            score = sum(item.weight for item in evidence)
         else:
-            matches = self.scorer.match(words_of(tokens))
-            scores, shares = self.scorer.shares(matches, tokens.text_offsets)
-            witness.add_shares(matches, shares)
-            evidence, score = witness.evidence(), float(scores[0])
+            scores, leans, contributions = self.scorer.tally(self.scorer.match(words_of(tokens)), tokens.text_offsets)
+            [evidence], score = evidence_of(self.generation, tokens, *strongest(contributions, 1)), float(scores[0])
         label = self.labels[self.codes(np.array([float(score)]))[0]]
-        return Explanation(texts.text(0), label, score, evidence, spans_of(texts, tokens, witness.word_weights))
+        return Explanation(texts.text(0), label, score, evidence, spans_of(texts, tokens, leans))
 
     def deciding_patterns(self, tokens: Tokens, text_offsets: Ints, most: int) -> list[str]:
-        matches = self.scorer.match(words_of(tokens))
-        _, shares = self.scorer.shares(matches, text_offsets)
-        return strongest_phrases(self.generation, tokens, text_offsets, matches, shares, most)
+        contributions = self.scorer.tally(self.scorer.match(words_of(tokens)), text_offsets).contributions
+        rows, offsets = strongest(contributions, len(text_offsets) - 1, most)
+        return list(map(evidence_line, evidence_of(self.generation, tokens, rows, offsets)))

@@ -1,31 +1,35 @@
-"""Spells out matched patterns, from the words of the text that they matched.
+"""Reads the table of contributions as evidence: repeats summed, strongest first, spelled from the text's own words.
 
 Notation: `*` is any one word and `~word` is a negated word. A sentence pattern stands in square
 brackets, where `_` is any stopword. The tokeniser drops all of these signs, so no word holds one.
 """
 
+import functools
 import itertools
-from collections import defaultdict
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.index.search import BEST_WIDTH, Words
+from bcmr.index.search import Words
 from bcmr.index.store import Generation
 from bcmr.model.explanation import PHRASE, SENTENCE, WORD_LIST, Evidence, Span
-from bcmr.model.scorer import Matches, Scorer
-from bcmr.model.vote import PRIOR, SHARE_WIDTH, Shares
-from bcmr.patterns import sentences
-from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
-from bcmr.runtime.arrays import Floats, Ints, offsets_of
-from bcmr.runtime.jit import kernel
+from bcmr.model.scorer import Scorer
+from bcmr.model.vote import FROM_SENTENCE
+from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS
+from bcmr.runtime.arrays import Array, Bytes, Floats, Ints, offsets_of
+from bcmr.runtime.hashing import chain
+from bcmr.runtime.jit import helper, kernel
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import NEGATED, STOPWORD
 
-# How a share of each shape, and then of the prior, is spread over the words from its first.
-_SPREAD = np.array([[1, 0, 0], [1 / 2, 1 / 2, 0], [1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, 1 / 2], [1, 0, 0]])
-_FORMATS = [form.format for form in ("{0}", "{0} {1}", "{0} {1} {2}", "{0} * {2}")]  # by shape
+KINDS = np.array([PHRASE, WORD_LIST, SENTENCE], object)  # by origin
+_NEW_LINE, _SPACE, _WILDCARD, _TILDE = b"\n *~"
+_new_evidence = functools.partial(tuple.__new__, Evidence)  # three times as quick as its constructor
+_new_span = functools.partial(tuple.__new__, Span)
 
 
 def slot_text(word: str, is_negated: object) -> str:
@@ -38,125 +42,158 @@ def sentence_text(are_stopwords: Iterable[bool], words: Sequence[str | None]) ->
     return "[" + " ".join("_" if is_stopword else next(others) or "*" for is_stopword in are_stopwords) + "]"
 
 
-def spell_phrases(
-    generation: Generation, tokens: Tokens, matches: Matches, positions: Ints
-) -> list[tuple[str, int, int]]:
-    """For positions by word and shape: each pattern, with its positive and negative counts."""
-    words, shapes = np.divmod(positions, SHAPES)
-    needed = np.flatnonzero(np.bincount(np.concatenate([words, words + (shapes > 0), words + 2 * (shapes > 1)])))
-    slots = dict(
-        zip(
-            needed.tolist(),
-            map(slot_text, tokens.words(needed), (tokens.marks[needed] & NEGATED).tolist()),
-            strict=True,
-        )
-    )
-    texts = [
-        _FORMATS[shape](slots[word], slots.get(word + 1), slots.get(word + 2))
-        for word, shape in zip(words.tolist(), shapes.tolist(), strict=True)
-    ]
-    found = matches.phrases.found[positions].astype(np.int64)
-    counts = np.zeros((2, len(found)), np.int64)
-    counts[:, found >= 0] = generation.parts["phrase_counts"].take(COUNT_WIDTH * found[found >= 0] + [[1], [0]])
-    return list(zip(texts, *counts.tolist(), strict=True))
+class _Ranking(NamedTuple):
+    slots: Ints  # a hash table of the current text's rows
+    heap: Ints
+    sums: Floats  # by row: the weight of its pattern's every occurrence, at the first
+    chosen: Ints
+    offsets: Ints  # texts as runs of `chosen`
 
 
-class Witness:
-    """Collects the evidence for one text."""
+@helper
+def _sum_repeats(rows: Array, start: int, end: int, out: _Ranking) -> int:
+    """Lists each different pattern's first row in the heap, and counts them."""
+    size, count = 2 * (end - start) + 1, 0
+    for slot in range(size):
+        out.slots[slot] = -1
+    for number in range(start, end):
+        row = rows[number]
+        slot = (chain(row["key"], row["origin"]) >> 8 & 0xFFFFFFFF) * size >> 32
+        while out.slots[slot] >= 0:
+            other = rows[out.slots[slot]]
+            if other["key"] == row["key"] and other["origin"] == row["origin"] and other["shape"] == row["shape"]:
+                break
+            slot = (slot + 1) % size
+        if out.slots[slot] < 0:
+            out.slots[slot], out.heap[count], out.sums[number] = number, number, 0.0
+            count += 1
+        out.sums[out.slots[slot]] += row["weight"]
+    return count
 
-    def __init__(self, generation: Generation, tokens: Tokens) -> None:
-        self._generation, self._tokens = generation, tokens
-        self._weights: defaultdict[tuple[str, int, int, str], float] = defaultdict(int)
-        self.word_weights = np.zeros(len(tokens.hashes))
 
-    def add_node(self, sentence: int, node: int, matched: int, weight: float | None = None) -> None:
-        """Without a weight, the node casts a vote for each of its patterns that match."""
-        tokens = self._tokens
-        fields = [
-            int(self._generation.parts["nodes"][sentences.NODE_WIDTH * node + field])
-            for field in range(sentences.NODE_WIDTH)
-        ]
-        start, end = tokens.sentence_offsets[sentence : sentence + 2]
-        are_stopwords = tokens.marks[start:end] & STOPWORD != 0
-        others = (start + np.flatnonzero(~are_stopwords)).tolist()
-        fixed = [word for position, word in enumerate(others) if matched >> position & 1]
-        text = sentence_text(are_stopwords, [tokens.word(word) if word in fixed else None for word in others])
-        if weight is None:
-            weight = fields[sentences.SIGN] << (matched & fields[sentences.FREE]).bit_count()
-        self._weights[text, fields[sentences.POSITIVE], fields[sentences.NEGATIVE], SENTENCE] += weight
-        self.word_weights[fixed] += weight / len(fixed)
+@helper
+def _is_stronger(sums: Floats, row: int, other: int) -> bool:
+    return abs(sums[row]) > abs(sums[other]) or (abs(sums[row]) == abs(sums[other]) and row < other)
 
-    def add_shares(self, matches: Matches, shares: Shares) -> None:
-        """The default vote's evidence."""
-        positions = np.flatnonzero(shares.words)
-        words, shapes = np.divmod(positions, SHARE_WIDTH)
-        spelled = spell_phrases(self._generation, self._tokens, matches, SHAPES * words + shapes % SHAPES)
-        for pattern, shape, weight in zip(spelled, shapes.tolist(), shares.words[positions].tolist(), strict=True):
-            self._weights[*pattern, WORD_LIST if shape == PRIOR else PHRASE] += weight
-        spread = shares.words.reshape(-1, SHARE_WIDTH) @ _SPREAD
-        for step in range(min(3, len(spread))):
-            self.word_weights[step:] += spread[: len(spread) - step, step]
-        for sentence in np.flatnonzero(shares.sentences).tolist():
-            node, matched = matches.sentences.best[BEST_WIDTH * sentence : BEST_WIDTH * sentence + 2].tolist()
-            self.add_node(sentence, node, matched, float(shares.sentences[sentence]))
 
-    def add_votes(self, scorer: Scorer) -> None:
-        tokens = self._tokens
-        for sentence in range(len(tokens.sentence_offsets) - 1):
-            words = Words(tokens.hashes, tokens.marks, tokens.sentence_offsets[sentence : sentence + 2])
-            for node, matched in scorer.paper_matches(words):
-                self.add_node(sentence, node, matched)
-
-    def evidence(self) -> list[Evidence]:
-        items = [
-            Evidence(text, positive, negative, weight, kind)
-            for (text, positive, negative, kind), weight in self._weights.items()
-        ]
-        return sorted(items, key=lambda item: (-abs(item.weight), item.pattern))
+@helper
+def _sink(heap: Ints, size: int, place: int, sums: Floats) -> None:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += int(child + 1 < size and _is_stronger(sums, heap[child + 1], heap[child]))
+        if _is_stronger(sums, heap[place], heap[child]):
+            break
+        heap[place], heap[child] = heap[child], heap[place]
+        place = child
 
 
 @kernel
-def find_strongest(weights: Floats, keys: Ints, offsets: Ints, chosen: Ints) -> None:
-    """For each run of weights, the positions of the largest with different keys; -1 fills the rest."""
-    most = len(chosen) // max(len(offsets) - 1, 1)
-    for run in range(len(offsets) - 1):
-        for rank in range(most * run, most * (run + 1)):
-            best, chosen[rank] = 0.0, -1
-            for position in range(offsets[run], offsets[run + 1]):
-                if abs(weights[position]) > best:
-                    is_new = True
-                    for earlier in range(most * run, rank):
-                        is_new &= keys[chosen[earlier]] != keys[position]
-                    if is_new:
-                        best, chosen[rank] = abs(weights[position]), position
+def _rank(rows: Array, most: int, out: _Ranking) -> None:
+    start = end = count = 0
+    for text in range(len(out.offsets) - 1):
+        while end < len(rows) and rows[end]["text"] == text:
+            end += 1
+        size = _sum_repeats(rows, start, end, out)
+        for place in range(size // 2, -1, -1):
+            _sink(out.heap, size, place, out.sums)
+        for left in range(size - 1, max(size - most, 0) - 1, -1):
+            out.chosen[count], out.heap[0] = out.heap[0], out.heap[left]
+            count += 1
+            _sink(out.heap, left, 0, out.sums)
+        out.offsets[text + 1], start = count, end
 
 
-def phrase_weights(shares: Shares) -> Floats:
-    """By word and shape, with a word's prior added to its own weight."""
-    by_word = shares.words.reshape(-1, SHARE_WIDTH)
-    weights = by_word[:, :SHAPES].copy()
-    weights[:, 0] += by_word[:, PRIOR]
-    return weights.ravel()
+def strongest(contributions: Array, texts: int, most: int | None = None) -> tuple[Array, Ints]:
+    """Each text's different patterns, strongest first, and their offsets. A row stands at the first occurrence."""
+    size = len(contributions)
+    heap, chosen = np.empty((2, size), np.int64)
+    out = _Ranking(np.empty(2 * size + 1, np.int64), heap, np.empty(size), chosen, np.zeros(texts + 1, np.int64))
+    _rank(contributions, size if most is None else most, out)
+    chosen = chosen[: out.offsets[texts]]
+    rows = contributions.take(chosen)
+    rows["weight"] = out.sums.take(chosen)
+    return rows, out.offsets
 
 
-def strongest_phrases(
-    generation: Generation, tokens: Tokens, text_offsets: Ints, matches: Matches, shares: Shares, most: int
-) -> list[str]:
-    weights, keys = phrase_weights(shares), matches.phrases.keys
-    chosen = np.empty((len(text_offsets) - 1, most), np.int64)
-    find_strongest(weights, keys, SHAPES * tokens.sentence_offsets[text_offsets], chosen.ravel())
-    positions = chosen[chosen >= 0]
-    _, first, which = np.unique(keys[positions], return_index=True, return_inverse=True)
-    spelled = spell_phrases(generation, tokens, matches, positions[first])
-    named = zip(map(spelled.__getitem__, which.tolist()), weights[positions].tolist(), strict=True)
-    items = (
-        f"{text} {weight:+.2f} ({positive} positive, {negative} negative)"
-        for (text, positive, negative), weight in named
-    )
-    return ["; ".join(itertools.islice(items, count)) for count in (chosen >= 0).sum(axis=1).tolist()]
+@kernel
+def _spell(rows: Array, tokens: Tokens, out: Bytes) -> int:
+    """A line for each row, empty for a sentence pattern. Gives the bytes needed, and writes those that fit."""
+    size = 0
+    for number in range(len(rows)):
+        first, shape = rows[number]["word"], rows[number]["shape"]
+        for step in range(0 if rows[number]["origin"] == FROM_SENTENCE else SHAPE_WIDTHS[shape]):
+            start, end = tokens.spelling_offsets[first + step], tokens.spelling_offsets[first + step + 1]
+            if size + end - start + 3 > len(out):
+                size += end - start + 3
+                continue
+            out[size] = _SPACE
+            size += int(step > 0)
+            if shape == GAPPED and step == 1:
+                out[size] = _WILDCARD
+                size += 1
+                continue
+            out[size] = _TILDE
+            size += int((tokens.marks[first + step] & NEGATED) != 0)
+            for position in range(start, end):
+                out[size] = tokens.spelling[position]
+                size += 1
+        if size < len(out):
+            out[size] = _NEW_LINE
+        size += 1
+    return size
+
+
+def _phrase_texts(rows: Array, tokens: Tokens) -> list[str]:
+    buffer = np.empty(40 * len(rows), np.uint8)
+    while (size := _spell(rows, tokens, buffer)) > len(buffer):
+        buffer = np.empty(2 * size, np.uint8)
+    return unicodedata.normalize("NFC", str(buffer.data[:size], "utf-8")).split("\n")[:-1]
+
+
+def _sentence_pattern(tokens: Tokens, start: int, matched: int) -> tuple[str, list[int]]:
+    """For the sentence that starts at a word: the pattern of the matched positions, and the words at them."""
+    end = tokens.sentence_offsets[np.searchsorted(tokens.sentence_offsets, start, "right")]
+    are_stopwords = tokens.marks[start:end] & STOPWORD != 0
+    others = (start + np.flatnonzero(~are_stopwords)).tolist()
+    fixed = [word for position, word in enumerate(others) if matched >> position & 1]
+    return sentence_text(are_stopwords, [tokens.word(word) if word in fixed else None for word in others]), fixed
+
+
+def evidence_of(generation: Generation, tokens: Tokens, rows: Array, offsets: Ints) -> list[list[Evidence]]:
+    """For each text, the rows that `strongest` chose, with their spellings and counts."""
+    patterns, origins, entries = _phrase_texts(rows, tokens), rows["origin"], rows["entry"]
+    positive, negative = np.zeros((2, len(rows)), np.int64)
+    counted = ((entries >= 0) & (origins != FROM_SENTENCE)).nonzero()[0]
+    positive[counted] = generation.columns["phrase_positive"].take(entries[counted])
+    negative[counted] = generation.columns["phrase_negative"].take(entries[counted])
+    for number in (origins == FROM_SENTENCE).nonzero()[0].tolist():
+        row = rows[number]
+        node = generation.parts["nodes"][row["entry"]]
+        patterns[number], _ = _sentence_pattern(tokens, row["word"], row["shape"])
+        positive[number], negative[number] = node["positive"], node["negative"]
+    columns = patterns, positive.tolist(), negative.tolist(), rows["weight"].tolist(), KINDS.take(origins).tolist()
+    items = list(map(_new_evidence, zip(*columns, strict=True)))
+    return [items[start:end] for start, end in itertools.pairwise(offsets.tolist())]
+
+
+def paper_evidence(scorer: Scorer, tokens: Tokens) -> tuple[list[Evidence], Floats]:
+    """For the only text: a node casts a vote for each of its patterns that match. Also each word's part in them."""
+    votes: Counter[tuple[str, int, int]] = Counter()  # Python's integers, so exact
+    leans = np.zeros(len(tokens.hashes))
+    for sentence in range(len(tokens.sentence_offsets) - 1):
+        offsets = tokens.sentence_offsets[sentence : sentence + 2]
+        for number, matched in scorer.paper_matches(Words(tokens.hashes, tokens.marks, offsets)):
+            node = scorer.generation.parts["nodes"][number]
+            pattern, fixed = _sentence_pattern(tokens, offsets[0], matched)
+            weight = int(node["sign"]) << (matched & int(node["free"])).bit_count()
+            votes[pattern, int(node["positive"]), int(node["negative"])] += weight
+            leans[fixed] += weight / len(fixed)
+    items = [Evidence(*key, weight, SENTENCE) for key, weight in votes.items()]
+    return sorted(items, key=lambda item: (-abs(item.weight), item.pattern)), leans
 
 
 def spans_of(texts: Texts, tokens: Tokens, word_weights: Floats) -> list[Span]:
     """The only text's words, in characters rather than bytes, with their weights."""
     characters = offsets_of(texts.data & 0xC0 != 0x80)
-    return list(map(Span, characters[tokens.starts].tolist(), characters[tokens.ends].tolist(), word_weights.tolist()))
+    columns = characters[tokens.starts].tolist(), characters[tokens.ends].tolist(), word_weights.tolist()
+    return list(map(_new_span, zip(*columns, strict=True)))

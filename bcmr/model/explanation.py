@@ -24,6 +24,15 @@ class Evidence(NamedTuple):
     kind: str
 
 
+def _in_a_line(item: Evidence) -> str:
+    counts = "" if item.positive is None else f" ({item.positive} positive, {item.negative} negative)"
+    return f"{item.pattern} {item.weight:+.2f}{' (word list)' if item.kind == WORD_LIST else counts}"
+
+
+def evidence_line(evidence: list[Evidence]) -> str:
+    return "; ".join(map(_in_a_line, evidence))
+
+
 class Span(NamedTuple):
     start: int
     end: int

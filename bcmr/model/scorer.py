@@ -9,30 +9,24 @@ from bcmr.index import search
 from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
 from bcmr.index.store import Generation
 from bcmr.model import vote
-from bcmr.model.vote import CountIndex, OwnCounts, Shares
-from bcmr.patterns.weights import Rates
+from bcmr.model.held_out import CountIndex, OwnCounts, Rules, hold_out
+from bcmr.model.vote import Matches, Tally
+from bcmr.patterns.method import Method
+from bcmr.patterns.weights import Rates, Scales
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints, row_sums
 
 _REUSED_WORDS = 1 << 17
-_NO_LIST = np.empty(0, np.int64)
-_NO_SHARES = Shares(np.empty(0), np.empty(0))
+_NO_LIST, _NO_LEANS, _NO_CONTRIBUTIONS = np.empty(0, search.LISTED), np.empty(0), np.empty(0, vote.CONTRIBUTION)
 _thread = threading.local()
 
 
-class _WordList(NamedTuple):
+class _WordTables(NamedTuple):
     valences: Array
+    word_marks: Array
 
 
-Index = TypeVar("Index", PhraseIndex, SentenceIndex, CountIndex, _WordList)
-
-
-class Matches(NamedTuple):
-    """Valid until this thread next matches."""
-
-    words: Words
-    phrases: PhraseMatches
-    sentences: SentenceMatches
+Index = TypeVar("Index", PhraseIndex, SentenceIndex, CountIndex, _WordTables)
 
 
 def _buffers(words: int) -> tuple[PhraseMatches, SentenceMatches]:
@@ -44,10 +38,9 @@ def _buffers(words: int) -> tuple[PhraseMatches, SentenceMatches]:
 
 
 class Scorer:
-    def __init__(self, generation: Generation) -> None:
-        self.generation = generation
+    def __init__(self, generation: Generation, method: Method) -> None:
+        self.generation, self.method = generation, method
         self.rates = Rates(*generation.manifest["rates"])
-        self.min_count: int = generation.manifest["settings"]["min_count"]
         self.balance: float = generation.manifest.get("balance", 1.0)
         self._indexes: dict[tuple[type, bool], Any] = {}
         self._own = threading.local()
@@ -59,57 +52,52 @@ class Scorer:
             self._indexes[key] = kind(*map(self.generation.for_kernels, kind._fields))
         return self._indexes[key]  # type: ignore[no-any-return]
 
+    def _match_sentences(self, words: Words, least: int, listed: Array = _NO_LIST) -> tuple[Array, int]:
+        _, out = _buffers(len(words.hashes))
+        count = search.match_sentences(words, self._index(SentenceIndex), least, self.method.weights, out, listed)
+        return out.best[: len(words.sentence_offsets) - 1], count
+
     def match(self, words: Words) -> Matches:
-        phrases, sentences = _buffers(len(words.hashes))
+        phrases, _ = _buffers(len(words.hashes))
         search.match_phrases(words, self._index(PhraseIndex), phrases)
-        search.match_sentences(words, self._index(SentenceIndex), self.min_count, sentences, _NO_LIST)
-        return Matches(words, phrases, sentences)
+        return Matches(words, phrases, self._match_sentences(words, self.method.counting.min_count)[0])
 
     def match_held_out(self, words: Words, text_offsets: Ints, classes: Ints, emphasis: Array) -> Matches:
         """Matches without each text's own counts; `classes` is -1 for a text that was not trained on."""
         if not hasattr(self._own, "scratch"):
-            self._own.scratch = np.zeros(2 * len(self.generation.parts["phrase_keys"]), np.int32)
-        own = OwnCounts(classes, emphasis.astype(np.uint16), self._own.scratch)
+            self._own.scratch = np.zeros((2, len(self.generation.columns["phrase_keys"])), np.int32)
+        own = OwnCounts(classes, emphasis.astype(np.uint16), *self._own.scratch)
+        scales = Scales(self.rates, self.method.weights, self._index(_WordTables).word_marks)
+        rules = Rules(scales, self.method.held_out, self.method.counting.min_count)
         phrases, sentences = _buffers(len(words.hashes))
         search.match_phrases(words, self._index(PhraseIndex), phrases)
-        vote.hold_out(words, text_offsets, own, self._index(CountIndex), self.rates, self.min_count, phrases)
+        hold_out(words, text_offsets, own, self._index(CountIndex), rules, phrases)
         # No sentence patterns: a sentence's own count can be all that made one the most specific.
-        sentences.weights[: len(emphasis)] = 0
-        return Matches(words, phrases, sentences)
+        return Matches(words, phrases, sentences.best[:0])
 
-    def scores(
-        self, matches: Matches, text_offsets: Ints, shares: Shares = _NO_SHARES, balance: float | None = None
-    ) -> Floats:
-        scores = np.empty(len(text_offsets) - 1)
-        words, phrases, sentences = matches
-        vote.add_up(
-            words,
-            text_offsets,
-            phrases,
-            sentences.weights,
-            self._index(_WordList).valences,
-            balance or self.balance,
-            shares,
-            scores,
-        )
-        return scores
+    def scores(self, matches: Matches, text_offsets: Ints, balance: float | None = None) -> Floats:
+        out = Tally(np.empty(len(text_offsets) - 1), _NO_LEANS, _NO_CONTRIBUTIONS)
+        valences = self._index(_WordTables).valences
+        vote.add_up(matches, text_offsets, valences, self.method.vote, balance or self.balance, out)
+        return out.scores
 
-    def shares(self, matches: Matches, text_offsets: Ints) -> tuple[Floats, Shares]:
-        words = matches.words
-        shares = Shares(np.zeros(vote.SHARE_WIDTH * len(words.hashes)), np.zeros(len(words.sentence_offsets) - 1))
-        return self.scores(matches, text_offsets, shares), shares
+    def tally(self, matches: Matches, text_offsets: Ints) -> Tally:
+        """The scores, with each word's part in them and the table of contributions."""
+        words = len(matches.words.hashes)
+        rows = np.empty(vote.ROWS_PER_WORD * words, vote.CONTRIBUTION)
+        out = Tally(np.empty(len(text_offsets) - 1), np.zeros(words), rows)
+        valences = self._index(_WordTables).valences
+        count = vote.add_up(matches, text_offsets, valences, self.method.vote, self.balance, out)
+        return out._replace(contributions=rows[:count])
 
     def paper_scores(self, words: Words, text_offsets: Ints) -> Floats:
         """The votes, exact in sign however large."""
-        _, sentences = _buffers(len(words.hashes))
-        search.match_sentences(words, self._index(SentenceIndex), 1, sentences, _NO_LIST)
-        best = sentences.best[: search.BEST_WIDTH * text_offsets[-1]].reshape(-1, search.BEST_WIDTH)
-        return row_sums(best[:, 2], text_offsets) * float(1 << search.VOTE_SHIFT) + row_sums(best[:, 3], text_offsets)
+        best, _ = self._match_sentences(words, 1)
+        high, low = row_sums(best["high_votes"], text_offsets), row_sums(best["low_votes"], text_offsets)
+        return high * float(1 << search.VOTE_SHIFT) + low
 
-    def paper_matches(self, sentence: Words) -> list[list[int]]:
+    def paper_matches(self, sentence: Words) -> list[tuple[int, int]]:
         """Every kept node that matches one sentence, with its matched positions."""
-        _, sentences = _buffers(len(sentence.hashes))
-        count = search.match_sentences(sentence, self._index(SentenceIndex), 1, sentences, _NO_LIST)
-        listed = np.empty(2 * count, np.int64)
-        search.match_sentences(sentence, self._index(SentenceIndex), 1, sentences, listed)
-        return listed.reshape(-1, 2).tolist()
+        listed = np.empty(self._match_sentences(sentence, 1)[1], search.LISTED)
+        self._match_sentences(sentence, 1, listed)
+        return list(zip(listed["node"].tolist(), listed["matched"].tolist(), strict=True))

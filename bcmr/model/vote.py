@@ -1,26 +1,48 @@
-"""Kernels that turn matched patterns into scores."""
+"""The kernel that turns matched patterns into scores, and into the table of what each one added."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from bcmr.index.search import PhraseMatches, Words
-from bcmr.patterns.phrases import COUNT_WIDTH, SHAPES
-from bcmr.patterns.weights import AFTER_CONTRAST, BEFORE_CONTRAST, Rates, complaint_scale, phrase_weight, prior_weight
-from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
+from bcmr.patterns.method import Vote
+from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS, SHAPES, WORD
+from bcmr.patterns.weights import prior_weight
+from bcmr.runtime.arrays import Array, Float32s, Floats, Ints, unsigned, wide
 from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import CONTRAST, NEGATED
 
-PRIOR = SHAPES
-SHARE_WIDTH = SHAPES + 1
-TESTED_TOTALS = 2048  # above this, one review cannot sway the test
-_STEADY_COUNT = 256  # nor the weight, once both classes have this many
+FROM_COUNTS, FROM_WORD_LIST, FROM_SENTENCE = range(3)
+ROWS_PER_WORD = SHAPES + 2
+# A row for each occurrence of a pattern that moves a score, in the order of the words.
+CONTRIBUTION = np.dtype(
+    [
+        ("text", "i8"),
+        ("word", "i8"),  # the first of the phrase or the sentence
+        ("origin", "i8"),  # FROM_COUNTS and its like
+        ("shape", "i8"),  # of a phrase; for a sentence pattern, a bit for each matched position
+        ("key", "i8"),  # with the origin and the shape, equal for the repeats of a pattern
+        ("entry", "i8"),  # in the index's phrases or nodes, or -1
+        ("weight", "f8"),
+    ]
+)
 
 
-class Shares(NamedTuple):
-    """What each match adds to its text's score. Filled only where there is room."""
+class Matches(NamedTuple):
+    """Valid until this thread next matches."""
 
-    words: Floats  # by word: its four shapes, then the word list's prior
-    sentences: Floats
+    words: Words
+    phrases: PhraseMatches
+    sentences: Array  # the best node of each, or none at all
+
+
+class Tally(NamedTuple):
+    """The last two are filled only where they have room."""
+
+    scores: Floats  # by text
+    leans: Floats  # by word: an equal part of each phrase that it is in
+    contributions: Array
 
 
 @helper
@@ -28,21 +50,38 @@ def _scaled(weight: float, complaints: float) -> float:
     return weight if complaints == 1 else weight + (complaints - 1) * (weight - abs(weight)) / 2
 
 
+@helper
+def _spread(values: Floats, word: int, shape: int, weight: float) -> None:
+    step = 2 if shape == GAPPED else 1
+    for place in range(word, word + SHAPE_WIDTHS[shape], step):
+        values[place] += weight / (2 if shape == GAPPED else SHAPE_WIDTHS[shape])
+
+
+@helper
+def _record(out: Tally, count: int, place: tuple[int, int, int, int, int], origin: int, weight: float) -> int:
+    """Gives the new number of rows."""
+    text, word, shape, key, entry = place
+    if weight and len(out.leans) and origin != FROM_SENTENCE:
+        _spread(out.leans, word, shape, weight)
+    if not weight or not len(out.contributions):
+        return count
+    row = out.contributions[count]
+    row["text"], row["word"], row["shape"], row["key"], row["entry"] = text, word, shape, key, entry
+    row["origin"], row["weight"] = origin, weight
+    return count + 1
+
+
 @kernel
-def add_up(
-    words: Words,
-    text_offsets: Ints,
-    phrases: PhraseMatches,
-    sentence_weights: Floats,
-    valences: Float32s,
-    balance: float,
-    shares: Shares,
-    scores: Floats,
-) -> None:
+def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, vote: Vote, balance: float, out: Tally) -> int:
+    """Gives the number of contributions."""
+    words, phrases, sentences = matches
+    count = 0
     for text in range(len(text_offsets) - 1):
         first, last = text_offsets[text], text_offsets[text + 1]
         length = words.sentence_offsets[last] - words.sentence_offsets[first]
-        scale, complaints = 1 / math.sqrt(max(length, 1)), complaint_scale(length, balance)
+        as_review = min(max((length - vote.sentence_words) / (vote.review_words - vote.sentence_words), 0.0), 1.0)
+        # Small errors of one sign add up over a long text; `balance` is fitted to cancel them.
+        scale, complaints = 1 / math.sqrt(max(length, 1)), 1 + (balance - 1) * as_review
         score = 0.0
         for sentence in range(first, last):
             start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
@@ -50,91 +89,30 @@ def add_up(
             while contrast >= start and not words.marks[unsigned(contrast)] & CONTRAST:
                 contrast -= 1
             for word in range(start, end):
-                factor = scale * (1.0 if contrast < start else BEFORE_CONTRAST if word < contrast else AFTER_CONTRAST)
+                factor = scale
+                if contrast >= start:
+                    factor *= vote.before_contrast if word < contrast else vote.after_contrast
                 valence = float(valences[unsigned(phrases.ids[unsigned(word)])])
                 prior = 0.0
                 if valence:
                     is_negated = (words.marks[word] & NEGATED) != 0
-                    prior = _scaled(
-                        prior_weight(valence, is_negated, float(phrases.weights[SHAPES * word])), complaints
-                    )
+                    counted = float(phrases.weights[SHAPES * word])
+                    prior = _scaled(prior_weight(valence, is_negated, counted, vote), complaints)
                 subtotal = prior
                 for shape in range(SHAPES):
                     subtotal += _scaled(float(phrases.weights[unsigned(SHAPES * word + shape)]), complaints)
                 score += factor * subtotal
-                if len(shares.words):
-                    shares.words[SHARE_WIDTH * word + PRIOR] = factor * prior
-                    for shape in range(SHAPES):
-                        weight = _scaled(float(phrases.weights[SHAPES * word + shape]), complaints)
-                        shares.words[SHARE_WIDTH * word + shape] = factor * weight
-            share = scale * _scaled(sentence_weights[sentence], complaints)
-            score += share
-            if len(shares.words):
-                shares.sentences[sentence] = share
-        scores[text] = score
-
-
-class CountIndex(NamedTuple):
-    phrase_counts: Array
-    word_marks: Bytes
-    bounds: Ints  # by total, from 1: the least significant positive count, then negative
-
-
-class OwnCounts(NamedTuple):
-    classes: Ints  # by text: the class that it was trained as, or -1
-    emphasis: Array  # by sentence
-    scratch: Int32s  # by phrase: occurrences and emphasis in the current text; all 0 between texts
-
-
-@helper
-def _held_out_weight(
-    key: int, found: int, side: int, own: OwnCounts, index: CountIndex, rates: Rates, least: int
-) -> float:
-    at = COUNT_WIDTH * found
-    count, emphasis = wide(own.scratch[2 * found]), wide(own.scratch[2 * found + 1])
-    negative = wide(index.phrase_counts[at]) - (count if side == 0 else 0)
-    positive = wide(index.phrase_counts[at + 1]) - (count if side == 1 else 0)
-    total = negative + positive
-    # The index lacks phrases that a text's own occurrence made insignificant. So every text, seen or
-    # not, uses only phrases that stay significant with one more occurrence against them.
-    if 0 <= total < TESTED_TOTALS and positive < index.bounds[2 * total] and negative < index.bounds[2 * total + 1]:
-        return 0.0
-    if total < least:
-        return 0.0
-    negative = max(wide(index.phrase_counts[at + 2]) - (emphasis if side == 0 else 0), 0)
-    positive = max(wide(index.phrase_counts[at + 3]) - (emphasis if side == 1 else 0), 0)
-    return phrase_weight(key, total, negative, positive, rates, index.word_marks)
-
-
-@kernel
-def hold_out(
-    words: Words,
-    text_offsets: Ints,
-    own: OwnCounts,
-    index: CountIndex,
-    rates: Rates,
-    least: int,
-    phrases: PhraseMatches,
-) -> None:
-    """Weigh each text's phrases as if the model had not been trained on that text."""
-    for text in range(len(text_offsets) - 1):
-        first, last = text_offsets[text], text_offsets[text + 1]
-        start, end = SHAPES * words.sentence_offsets[first], SHAPES * words.sentence_offsets[last]
-        side = own.classes[text]
-        for sentence in range(first, last if side >= 0 else first):
-            for position in range(
-                SHAPES * words.sentence_offsets[sentence], SHAPES * words.sentence_offsets[sentence + 1]
-            ):
-                if phrases.weights[position] and own.emphasis[sentence]:
-                    own.scratch[2 * phrases.found[position]] += 1
-                    own.scratch[2 * phrases.found[position] + 1] += own.emphasis[sentence]
-        for position in range(start, end):
-            found = wide(phrases.found[position])
-            at = COUNT_WIDTH * found
-            if phrases.weights[position] and min(index.phrase_counts[at], index.phrase_counts[at + 1]) < _STEADY_COUNT:
-                phrases.weights[position] = _held_out_weight(
-                    phrases.keys[position], found, side, own, index, rates, least
-                )
-        for position in range(start, end if side >= 0 else start):
-            if phrases.found[position] >= 0:
-                own.scratch[2 * phrases.found[position]] = own.scratch[2 * phrases.found[position] + 1] = 0
+                for shape in range(SHAPES if len(out.leans) else 0):
+                    at = SHAPES * word + shape
+                    place = text, word, shape, phrases.keys[at], wide(phrases.found[at])
+                    weight = factor * _scaled(float(phrases.weights[at]), complaints)
+                    count = _record(out, count, place, FROM_COUNTS, weight)
+                    count = _record(out, count, place, FROM_WORD_LIST, factor * prior * (shape == WORD))
+            if len(sentences):
+                best = sentences[sentence]
+                weight = scale * _scaled(best["weight"], complaints)
+                score += weight
+                place = text, start, best["matched"], best["node"], best["node"]
+                count = _record(out, count, place, FROM_SENTENCE, weight)
+        out.scores[text] = score
+    return count

@@ -5,12 +5,12 @@ the wildcard. Multiplying by an odd number spreads keys evenly and can be undone
 stays 0, free for a class while counting.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr.patterns.method import WORD_ID_BITS
-from bcmr.runtime.arrays import Bytes, Int32s, Ints, unsigned, wide
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN
 from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import CLAUSE_START, NEGATED
@@ -18,10 +18,22 @@ from bcmr.text.words import CLAUSE_START, NEGATED
 SHAPES = 4
 WORD, PAIR, TRIPLE, GAPPED = range(SHAPES)
 SHAPE_WIDTHS = (1, 2, 3, 3)
-COUNT_WIDTH = 4  # negative and positive occurrences, then their sums of emphasis
 SLOT_BITS = WORD_ID_BITS + 1
 SLOT_MASK = (1 << SLOT_BITS) - 1
 _INVERSE = np.uint64(pow(int(GOLDEN), -1, 1 << 64)).astype(np.int64)
+
+
+class PhraseCounts(NamedTuple):
+    """By phrase: its occurrences in each class, and their sums of emphasis."""
+
+    keys: Ints
+    negative: Ints
+    positive: Ints
+    negative_emphasis: Ints
+    positive_emphasis: Ints
+
+    def take(self, chosen: Array) -> "PhraseCounts":
+        return PhraseCounts(*(column[chosen] for column in self))
 
 
 @helper

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bcmr.patterns.method import Emphasis
 from bcmr.patterns.weights import emphasis_of
-from bcmr.runtime.arrays import Bools, Floats, Ints, unsigned, wide
+from bcmr.runtime.arrays import Floats, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, Numbering, chain, first_positions, mix
 from bcmr.runtime.jit import kernel
 from bcmr.text.tokeniser import Tokens
-
-# Shorter reviews ("Great hotel!") repeat by chance, so all of them count.
-DUPLICATE_WORDS = 20
 
 
 class Described(NamedTuple):
@@ -22,7 +20,7 @@ class Described(NamedTuple):
 
 
 @kernel
-def _describe(tokens: Tokens, out: Described, sentence_keys: Ints) -> None:
+def _describe(tokens: Tokens, emphasis: Emphasis, out: Described, sentence_keys: Ints) -> None:
     for review in range(len(tokens.text_offsets) - 1):
         first, last = tokens.text_offsets[review], tokens.text_offsets[review + 1]
         words = tokens.sentence_offsets[last] - tokens.sentence_offsets[first]
@@ -36,16 +34,16 @@ def _describe(tokens: Tokens, out: Described, sentence_keys: Ints) -> None:
                 variant = chain(variant, wide(tokens.marks[word]))
             variant = chain(variant, end - start)
             sentence_keys[sentence] = mix(key)
-            out.emphasis[sentence] = emphasis_of(tokens.marks, start, end, words)
+            out.emphasis[sentence] = emphasis_of(tokens.marks, start, end, words, emphasis)
         out.fingerprints[review] = mix(fingerprint)
         out.variants[review] = variant
 
 
-def describe_reviews(tokens: Tokens) -> Described:
+def describe_reviews(tokens: Tokens, emphasis: Emphasis) -> Described:
     reviews, sentences = len(tokens.text_offsets) - 1, len(tokens.sentence_offsets) - 1
     out = Described(np.empty(reviews, np.int64), np.empty(reviews, np.int64), np.empty(sentences, np.uint16))
     keys = np.empty(sentences, np.int64)
-    _describe(tokens, out, keys)
+    _describe(tokens, emphasis, out, keys)
     said = Numbering(sentences)
     numbers = said.add(keys)
     out.emphasis[first_positions(numbers, said.count)[numbers] != np.arange(sentences)] = 0
@@ -55,12 +53,6 @@ def describe_reviews(tokens: Tokens) -> Described:
 def with_class(fingerprints: Ints, classes: Ints | int) -> Ints:
     """Copies with different classes are different reviews."""
     return mix(fingerprints + classes)  # type: ignore[no-any-return]
-
-
-def find_copies(keys: Ints, variants: Ints) -> tuple[Ints, Bools]:
-    """An order that sorts the keys, and in that order whether each review repeats an earlier one."""
-    order = np.lexsort((variants, keys))
-    return order, np.append(False, keys[order[1:]] == keys[order[:-1]])[: len(keys)]
 
 
 def sample_rank(hashes: Ints) -> Floats:

@@ -4,6 +4,7 @@ Positions count a sentence's other words, from 0. A pattern's key chains its fix
 pairs in order, starting from its group's key.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,7 @@ from bcmr.text.words import STOPWORD
 
 MAX_WORDS = 60
 # A stored node: bit masks of its fixed and free positions, where its words begin, its counts and its vote.
-NODE_FIELDS = ("fixed", "free", "words", "negative", "positive", "sign")
-FIXED, FREE, WORDS, NEGATIVE, POSITIVE, SIGN = range(6)
-NODE_WIDTH = len(NODE_FIELDS)
+NODE = np.dtype([(name, "<i8") for name in ("fixed", "free", "words", "negative", "positive", "sign")])
 
 
 @helper
@@ -29,6 +28,15 @@ def signature_of(marks: Bytes, start: int, end: int) -> Any:
     for word in range(start, end):
         signature |= wide((marks[unsigned(word)] & STOPWORD) != 0) << (word - start)
     return wide(0) if signature == (wide(2) << (end - start)) - 1 else signature
+
+
+def signature_from(are_stopwords: Sequence[bool]) -> int:
+    stopwords = sum(1 << position for position, is_stopword in enumerate(are_stopwords) if is_stopword)
+    return 1 << len(are_stopwords) | stopwords
+
+
+def stopwords_in(signature: int) -> list[bool]:
+    return [bool(signature >> position & 1) for position in range(signature.bit_length() - 1)]
 
 
 def lengths_of(signatures: Ints) -> Ints:

@@ -1,5 +1,7 @@
 """The exact binomial test, as bounds on a class's count (the paper's section 4.1)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bcmr.runtime.arrays import Array, Floats, Ints
@@ -24,18 +26,24 @@ def _least_significant(totals: Ints, rates: Floats, alpha: float) -> Ints:
     return bounds
 
 
-def bounds(totals: Ints, base_rates: Floats | float, alpha: float) -> Ints:
-    """For each total, the least positive count and the least negative count that reject neutrality."""
+class Bounds(NamedTuple):
+    """For each total, the least count of each class that rejects neutrality."""
+
+    negative: Ints
+    positive: Ints
+
+
+def bounds(totals: Ints, base_rates: Floats | float, alpha: float) -> Bounds:
     rates = np.broadcast_to(base_rates, totals.shape)
-    return np.stack([_least_significant(totals, rates, alpha), _least_significant(totals, 1 - rates, alpha)], axis=1)
+    return Bounds(_least_significant(totals, 1 - rates, alpha), _least_significant(totals, rates, alpha))
 
 
-def signs(positive: Ints, negative: Ints, base_rates: Floats, alpha: float, kinds: Ints | int = 0) -> Ints:
+def signs(negative: Ints, positive: Ints, base_rates: Floats, alpha: float, kinds: Ints | int = 0) -> Ints:
     """1 or -1 for the side of its kind's base rate that a kept pattern falls on; 0 for any other pattern."""
     cases, which = np.unique((positive + negative) * len(base_rates) + kinds, return_inverse=True)
     totals, kinds = np.divmod(cases, len(base_rates))
-    least = bounds(totals, base_rates[kinds], alpha)[which]
-    return (positive >= least[:, 0]).astype(np.int64) - (negative >= least[:, 1])
+    least = bounds(totals, base_rates[kinds], alpha)
+    return (positive >= least.positive[which]).astype(np.int64) - (negative >= least.negative[which])
 
 
 def least_unanimous(rate: float, alpha: float) -> int:

@@ -6,7 +6,9 @@ from importlib import resources
 
 import numpy as np
 
-from bcmr.runtime.arrays import Floats, Ints
+from bcmr.patterns.vocabulary import word_ids
+from bcmr.runtime.arrays import Float32s, Floats, Ints
+from bcmr.text.language import shipped_language
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATOR, STOPWORD
@@ -20,7 +22,15 @@ def word_valences() -> tuple[Ints, Floats]:
     lines = resources.files("vaderSentiment").joinpath("vader_lexicon.txt").read_text("utf-8").splitlines()
     entries = (line.split("\t") for line in lines)
     valences = {word: float(valence) for word, valence, *_ in entries if _PLAIN_WORD.fullmatch(word)}
-    tokens = tokenise(from_strings(list(valences)))
+    tokens = tokenise(from_strings(list(valences)), shipped_language())
     usable = np.flatnonzero(tokens.marks & (NEGATOR | STOPWORD) == 0)
     order = usable[np.argsort(tokens.hashes[usable])]
     return tokens.hashes[order], np.array(list(valences.values()))[order]
+
+
+def valences_by_id(vocabulary: Ints) -> Float32s:
+    hashes, values = word_valences()
+    valences = np.zeros(len(vocabulary) + 1, np.float32)
+    valences[word_ids(vocabulary, hashes)] = values
+    valences[0] = 0
+    return valences

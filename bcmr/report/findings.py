@@ -114,12 +114,12 @@ def find(
         find_column(table.path, table.names, name, flag) if name else None
         for name, flag in ((questions.by, "--by"), (questions.date_column, "--date-column"))
     )
-    grammar = Grammar(model, read_topics(questions.topics))
+    grammar = Grammar(model, read_topics(questions.topics, model.language))
     found = gather(model, source, grammar, by, date, questions.date_format, progress)
 
     progress.stage("Finding subjects")
     used, codes = found.is_used, model.codes(found.scores)
-    subjects = choose_subjects(found.mentions, used, grammar.topics, SUBJECTS_SHOWN)
+    subjects = choose_subjects(found.mentions, used, grammar.topics, model.language, SUBJECTS_SHOWN)
     totals = np.count_nonzero(subjects.mentioned, axis=0).reshape(-1, 2)
     ranking = np.lexsort((-totals[:, 1], -totals[:, 0]))
     whole = np.column_stack([codes[used] == NEGATIVE_CODE, codes[used] == POSITIVE_CODE])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcmr.corpus.copies import find_repeats
 from bcmr.corpus.source import Batch, Source, distinct_strings
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.model.counting import CountingModel, words_of
-from bcmr.model.scorer import Matches
-from bcmr.patterns.reviews import DUPLICATE_WORDS, Described, describe_reviews, find_copies, sample_rank, with_class
+from bcmr.model.vote import Matches
+from bcmr.patterns.reviews import Described, describe_reviews, sample_rank, with_class
 from bcmr.report.periods import without_times
 from bcmr.report.subjects import Grammar, MentionCollector, Mentions
 from bcmr.runtime.arrays import Bools, Floats, Ints
@@ -24,7 +25,7 @@ CONTRADICTIONS_KEPT = 20
 
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
-    described = describe_reviews(tokens)
+    described = describe_reviews(tokens, model.stored_method.emphasis)
     trained = model.generation.array("fingerprints")
     classes = np.full(len(described.fingerprints), -1)
     for side in (0, 1):
@@ -75,7 +76,7 @@ class _Facts(NamedTuple):
 
 def _examine(model: CountingModel, grammar: Grammar, batch: Batch) -> tuple[_Facts, Mentions]:
     collector, runs = MentionCollector(grammar), []
-    for first, tokens in tokenise_in_runs(batch.texts):
+    for first, tokens in tokenise_in_runs(batch.texts, model.language):
         matches, described, was_trained_on = match_held_out(model, tokens)
         collector.add(first, tokens, model.codes(model.scorer.scores(matches, np.arange(len(tokens.sentence_offsets)))))
         scores = model.scorer.scores(matches, tokens.text_offsets)
@@ -155,9 +156,8 @@ def gather(
         raise BcmrError(f"There are no reviews to report on: {source.table.path} has no rows with text.")
     facts = _Facts(*map(np.concatenate, zip(*all_facts, strict=True)))
     ratings, *others = map(_merged, zip(*columns, strict=True))
-    order, is_copy = find_copies(facts.fingerprints, facts.variants)
-    is_used = facts.words > 0
-    is_used[order[is_copy & (facts.words[order] >= DUPLICATE_WORDS)]] = False
+    repeats = find_repeats(facts.fingerprints, facts.variants, facts.words, model.stored_method.copies.least_words)
+    is_used = (facts.words > 0) & ~repeats.is_dropped
     texts = {row: text for kept in (keeper.sample, *keeper.extremes.values()) for _, row, text in kept if is_used[row]}
     sample = np.array([row for _, row, _ in keeper.sample if is_used[row]], np.int64)
     groups, dates = (others[0] if by is not None else None), (others[-1] if date is not None else None)

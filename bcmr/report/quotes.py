@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr.model.counting import NEUTRAL_CODE, CountingModel
-from bcmr.model.evidence import find_strongest, phrase_weights, spell_phrases
-from bcmr.patterns.phrases import SHAPE_WIDTHS, SHAPES
+from bcmr.model.evidence import evidence_of, strongest
+from bcmr.patterns.phrases import SHAPE_WIDTHS
 from bcmr.report.gather import match_held_out
 from bcmr.report.subjects import Grammar, Subjects
 from bcmr.runtime.arrays import Ints, owners_of
@@ -38,42 +38,33 @@ class Sentences:
 
     def __init__(self, model: CountingModel, grammar: Grammar, reviews: Sequence[str]) -> None:
         self._labels, self._texts = model.labels, from_strings([review[:_LONGEST_REVIEW] for review in reviews])
-        self._tokens = tokens = tokenise(self._texts)
+        self._tokens = tokens = tokenise(self._texts, model.language)
         self._hashes = grammar.joined_hashes(tokens)
         matches, _, _ = match_held_out(model, tokens)
-        self.scores, shares = model.scorer.shares(matches, np.arange(len(tokens.sentence_offsets)))
+        self.scores, _, contributions = model.scorer.tally(matches, np.arange(len(tokens.sentence_offsets)))
         self.codes, self.reviews = model.codes(self.scores), owners_of(tokens.text_offsets)
         self._starts, self._ends = sentence_spans(self._texts, 0, tokens)
-        self._weights, self._keys = phrase_weights(shares), matches.phrases.keys
-        self._strongest = np.empty((len(self.scores), _PHRASES), np.int64)
-        find_strongest(self._weights, self._keys, SHAPES * tokens.sentence_offsets, self._strongest.ravel())
-        self._model, self._matches = model, matches
-        self._numbers: dict[int, tuple[int, int]] = {}  # by key: the pattern's number, and a position where it occurs
+        self._rows, self._offsets = strongest(contributions, len(self.scores), _PHRASES)
+        self._evidence = evidence_of(model.generation, tokens, self._rows, self._offsets)
+        self._numbers: dict[tuple[str, int | None, int | None], int] = {}
 
-    def _pattern_number(self, position: int) -> int:
-        return self._numbers.setdefault(int(self._keys[position]), (len(self._numbers), position))[0]
-
-    def patterns(self) -> list[tuple[str, int, int]]:
+    def patterns(self) -> list[tuple[str, int | None, int | None]]:
         """Those in the quotes made so far, by number, with their counts."""
-        positions = np.array([position for _, position in self._numbers.values()], np.int64)
-        spelled = spell_phrases(self._model.generation, self._tokens, self._matches, positions)
-        return [(text[:100], positive, negative) for text, positive, negative in spelled]
+        return list(self._numbers)
 
     def quote(self, sentence: int) -> Quote:
         done, end = int(self._starts[sentence]), int(self._ends[sentence])
         stop = min(end, done + LONGEST_BYTES)
-        found = [
-            (position, float(self._weights[position]))
-            for position in self._strongest[sentence].tolist()
-            if position >= 0
-        ]
+        rows, evidence = self._rows[self._offsets[sentence] : self._offsets[sentence + 1]], self._evidence[sentence]
         pieces: list[Piece] = []
-        for position, weight in sorted(item for item in found if abs(item[1]) >= _DECIDING_SHARE * abs(found[0][1])):
-            word, shape = divmod(position, SHAPES)
+        for word, shape, item in sorted(zip(rows["word"].tolist(), rows["shape"].tolist(), evidence, strict=True)):
+            if abs(weight := item.weight) < _DECIDING_SHARE * abs(evidence[0].weight):
+                continue
             start, finish = int(self._tokens.starts[word]), int(self._tokens.ends[word + SHAPE_WIDTHS[shape] - 1])
             if finish > stop:
                 continue
-            entry = f"{self._pattern_number(position)}:{weight:.2f}"
+            number = self._numbers.setdefault((item.pattern[:100], item.positive, item.negative), len(self._numbers))
+            entry = f"{number}:{weight:.2f}"
             if start < done:  # overlapping phrases share one mark
                 last = pieces.pop()
                 pieces.append(

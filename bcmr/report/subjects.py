@@ -14,10 +14,11 @@ from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, offsets_of, take_row
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.hashing import Numbering, first_positions, hash_words
 from bcmr.runtime.jit import kernel
+from bcmr.text.language import Language
 from bcmr.text.lines import decode
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import Tokens, spell, tokenise
-from bcmr.text.words import CLAUSE_START, CONJUNCTIONS, INTENSIFIERS, NEGATORS, STOPWORDS
+from bcmr.text.words import CLAUSE_START, CONJUNCTION, INTENSIFIER, NEGATOR, STOPWORD
 
 MAX_TOPICS = 200
 _CONTENT, _GRAMMAR, _DETERMINER, _COPULA, _NOT_A_SUBJECT = range(5)
@@ -41,7 +42,7 @@ class Topics(NamedTuple):
     phrases: list[tuple[Ints, int]]  # those of several words, and their joined hash
 
 
-def read_topics(path: str | None) -> Topics:
+def read_topics(path: str | None, language: Language) -> Topics:
     """Lines of `name: synonym, synonym`, or a JSON object of lists."""
     text = decode(storage.read(storage.absolute(path))) if path else ""
     lines = [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
@@ -56,7 +57,7 @@ def read_topics(path: str | None) -> Topics:
     topics = Topics({}, [])
     for group in filter(None, groups):
         for synonym in group:
-            hashes = tokenise(from_strings([synonym])).hashes
+            hashes = tokenise(from_strings([synonym]), language).hashes
             key = int(hashes[0]) if len(hashes) == 1 else int(hash_words([str(hashes.tolist())])[0])
             if len(hashes) and topics.names.setdefault(key, group[0]) != group[0]:
                 raise BcmrError(
@@ -71,12 +72,15 @@ class Grammar:
     """Sorts words into the few kinds that finding nouns needs."""
 
     def __init__(self, model: CountingModel, topics: Topics) -> None:
-        self.topics = topics
+        self.topics, marked = topics, model.language.words_by_trait
         is_opinion = np.abs(model.generation.array("valences")[1:]) >= _OPINION_VALENCE
         kinds = dict.fromkeys(model.generation.array("word_hashes")[is_opinion].tolist(), _NOT_A_SUBJECT)
         for kind, words in (
             (_NOT_A_SUBJECT, _VAGUE),
-            (_GRAMMAR, [*STOPWORDS, *NEGATORS, *CONJUNCTIONS, *INTENSIFIERS, *_OTHER_GRAMMAR]),
+            (
+                _GRAMMAR,
+                [*marked[STOPWORD], *marked[NEGATOR], *marked[CONJUNCTION], *marked[INTENSIFIER], *_OTHER_GRAMMAR],
+            ),
             (_DETERMINER, "the a an our my their its your his no".split()),
             (_COPULA, "is was are were isn't wasn't aren't weren't".split()),
         ):
@@ -198,7 +202,9 @@ def _singular(word: str, nouns: set[str]) -> str:
     return next((stem for stem in stems if stem in nouns), word)
 
 
-def choose_subjects(batches: Sequence[Mentions], is_used: Array, topics: Topics, most: int) -> Subjects:
+def choose_subjects(
+    batches: Sequence[Mentions], is_used: Array, topics: Topics, language: Language, most: int
+) -> Subjects:
     """The user's topics, and the nouns that the most reviews mention with each sign."""
     numbering = Numbering()
     numbers = [numbering.add(batch.hashes) for batch in batches]
@@ -221,7 +227,7 @@ def choose_subjects(batches: Sequence[Mentions], is_used: Array, topics: Topics,
     known = set(spelled.values())
     stems = {word: _singular(text, known) for word, text in spelled.items()}
     named = {
-        word: topics.names.get(int(tokenise(from_strings([stem])).hashes[0]), stem) if topics.names else stem
+        word: topics.names.get(int(tokenise(from_strings([stem]), language).hashes[0]), stem) if topics.names else stem
         for word, stem in stems.items()
     }
     named |= {

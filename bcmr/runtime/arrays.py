@@ -44,3 +44,11 @@ def value_positions(offsets: Ints, rows: Array) -> Ints:
 def take_rows(values: Array, offsets: Ints, rows: Array) -> tuple[Array, Ints]:
     """The values and the lengths of the given rows."""
     return values[value_positions(offsets, rows)], offsets[rows + 1] - offsets[rows]
+
+
+def records(**columns: Array) -> Array:
+    """Columns of one length as a structured array."""
+    joined = np.empty(len(next(iter(columns.values()))), [(name, column.dtype) for name, column in columns.items()])
+    for name, column in columns.items():
+        joined[name] = column
+    return joined

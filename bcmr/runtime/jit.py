@@ -26,6 +26,7 @@ INTERPRETED_BYTES = 20_000
 
 _KERNEL_CONSTANTS = ("jit.py", "machine.py", "method.py", "words.py")  # files that kernels use but that hold none
 _lock = threading.RLock()
+_thread = threading.local()
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _interpreted_bytes = 0
 on_first_compile: Callable[[], None] | None = None
@@ -35,10 +36,14 @@ def expect(text_bytes: int = INTERPRETED_BYTES) -> None:
     """Announce work. Without an argument, switch to compiled kernels at once."""
     global _interpreted_bytes
     _interpreted_bytes += text_bytes
+    _thread.is_compiled = _interpreted_bytes >= INTERPRETED_BYTES
 
 
 def is_compiled() -> bool:
-    return _interpreted_bytes >= INTERPRETED_BYTES
+    """It changes only when this thread announces work, so arguments that were chosen for one mode run in that mode."""
+    if not hasattr(_thread, "is_compiled"):
+        expect(0)
+    return _thread.is_compiled  # type: ignore[no-any-return]
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -65,7 +70,7 @@ class Kernel(Generic[P, R]):
         self._compiled: Callable[P, R] | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        if _interpreted_bytes < INTERPRETED_BYTES:
+        if not is_compiled():
             with np.errstate(over="ignore"):  # hashes wrap on purpose
                 return self.interpreted(*args, **kwargs)
         return (self._compiled or self._compile())(*args, **kwargs)

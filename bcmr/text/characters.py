@@ -10,7 +10,6 @@ import numpy as np
 from bcmr.runtime.arrays import Bytes, Int32s, Ints, wide
 from bcmr.runtime.hashing import find_sorted
 from bcmr.runtime.jit import helper
-from bcmr.text.words import special_words
 
 # Kinds of character. Those from LETTER up are parts of words.
 UNKNOWN, SPACE, OTHER, IGNORED, PERIOD, SENTENCE_END, LINE_END, PAUSE, APOSTROPHE, SYMBOL, LETTER, DIGIT, ACCENT = (
@@ -43,7 +42,6 @@ class Alphabet(NamedTuple):
     folded: Bytes
     names: Ints  # sorted packed names of HTML entities and, negated, of tags
     named_points: Ints
-    special_words: Ints
 
 
 def _pack(name: str) -> int:
@@ -83,7 +81,7 @@ class _LazyAlphabet:
         points |= {-_pack(tag): _ZERO_WIDTH_JOINER for tag in _INLINE_TAGS}
         names, named_points = np.array(sorted(points.items()), np.int64).T.copy()
         entries, folded = np.zeros(CODE_POINTS, np.int32), np.zeros(2 << 20, np.uint8)
-        self.tables = Alphabet(entries, folded, names, named_points, special_words())
+        self.tables = Alphabet(entries, folded, names, named_points)
         self._used = 0
         self._lock = threading.Lock()
         self.learn(0)

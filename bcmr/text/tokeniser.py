@@ -20,6 +20,7 @@ from bcmr.runtime.machine import load_eight, store_eight
 from bcmr.text import characters as kinds
 from bcmr.text import words as traits
 from bcmr.text.characters import ALPHABET, Alphabet, read_character
+from bcmr.text.language import Grammar, Language, traits_of
 from bcmr.text.texts import MAX_TEXT_BYTES, Texts
 
 _SAW_SPACE = 1 << kinds.SPACE
@@ -56,14 +57,6 @@ class Tokens(NamedTuple):
 
 def spell(folded: Bytes | memoryview) -> str:
     return unicodedata.normalize("NFC", folded.tobytes().decode())
-
-
-@helper
-def _traits_of(key: int, table: Ints) -> int:
-    slot = key & (traits.SPECIAL_SLOTS - 1)
-    while (table[unsigned(2 * slot)] != key) & (table[unsigned(2 * slot)] != 0):
-        slot = (slot + 1) & (traits.SPECIAL_SLOTS - 1)
-    return wide(table[unsigned(2 * slot + 1)])  # type: ignore[no-any-return]
 
 
 @helper
@@ -139,7 +132,9 @@ def _read_word(
 
 
 @helper
-def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out: Tokens, text: int) -> int:
+def _tokenise_text(
+    data: Bytes, position: int, end: int, alphabet: Alphabet, grammar: Grammar, out: Tokens, text: int
+) -> int:
     """Append one text to `out`. Gives 0, or a code point that the alphabet must learn first."""
     sentence = out.text_offsets[text]
     word = first_word = out.sentence_offsets[sentence]
@@ -176,7 +171,7 @@ def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out
                 return unknown
             key = hash_bytes(out.spelling, first_byte, spelled)
 
-        current = _traits_of(key, alphabet.special_words)
+        current = traits_of(key, grammar)
         if current & traits.LACKS_APOSTROPHE:
             out.spelling[spelled - 1] = 39
             out.spelling[spelled] = 116
@@ -208,7 +203,7 @@ def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out
         out.ends[unsigned(word)] = position
         word += 1
         out.spelling_offsets[unsigned(word)] = spelled
-        reach = traits.NEGATION_REACH if current & traits.NEGATOR else reach - 1
+        reach = grammar.negation_reach if current & traits.NEGATOR else reach - 1
         before = current
         periods = 0
         gap = _SAW_SPACE if position < end and data[unsigned(position)] == 32 else 0
@@ -221,9 +216,10 @@ def _tokenise_text(data: Bytes, position: int, end: int, alphabet: Alphabet, out
 
 
 @kernel
-def _tokenise(texts: Texts, first: int, alphabet: Alphabet, out: Tokens) -> tuple[int, int]:
+def _tokenise(texts: Texts, first: int, alphabet: Alphabet, grammar: Grammar, out: Tokens) -> tuple[int, int]:
     for text in range(first, len(texts.offsets) - 1):
-        unknown = _tokenise_text(texts.data, texts.offsets[text], texts.offsets[text + 1], alphabet, out, text)
+        start, end = texts.offsets[text], texts.offsets[text + 1]
+        unknown = _tokenise_text(texts.data, start, end, alphabet, grammar, out, text)
         if unknown:
             return text, unknown
     return -1, 0
@@ -243,7 +239,7 @@ _REUSED_BYTES = 1 << 20
 _thread = threading.local()
 
 
-def tokenise(texts: Texts, *, reuse: bool = False) -> Tokens:
+def tokenise(texts: Texts, language: Language, *, reuse: bool = False) -> Tokens:
     """With `reuse`, the result is only valid until this thread's next such call."""
     count = len(texts.offsets) - 1
     size = int(texts.offsets[count] - texts.offsets[0])
@@ -256,12 +252,12 @@ def tokenise(texts: Texts, *, reuse: bool = False) -> Tokens:
         out: Tokens = _thread.buffers
     else:
         out = _buffers(size + count)
-    text, unknown = _tokenise(texts, 0, ALPHABET.tables, out)
+    text, unknown = _tokenise(texts, 0, ALPHABET.tables, language.grammar, out)
     while text >= 0:
         # All of the text's characters at once, or a long one could restart for every page.
         for point in {int(unknown), *map(ord, set(html.unescape(texts.text(text))))}:
             ALPHABET.learn(point)
-        text, unknown = _tokenise(texts, text, ALPHABET.tables, out)
+        text, unknown = _tokenise(texts, text, ALPHABET.tables, language.grammar, out)
     sentences = out.text_offsets[count]
     words = out.sentence_offsets[sentences]
     return Tokens(
@@ -276,10 +272,10 @@ def tokenise(texts: Texts, *, reuse: bool = False) -> Tokens:
     )
 
 
-def tokenise_in_runs(texts: Texts) -> Iterator[tuple[int, Tokens]]:
+def tokenise_in_runs(texts: Texts, language: Language) -> Iterator[tuple[int, Tokens]]:
     """Each run's first text and its tokens, which are valid until the next run. There is always one run."""
     for start, stop in texts.cuts(RUN_BYTES) or [(0, 0)]:
-        yield start, tokenise(texts.part(start, stop), reuse=True)
+        yield start, tokenise(texts.part(start, stop), language, reuse=True)
 
 
 _OPENERS = np.isin(np.arange(256), list(b"\"'([$#"))

@@ -1,26 +1,26 @@
 """Stage 6. In: the merged shards. Out: a counting model's files, with its neutral band fitted."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from bcmr.count.merge import word_tables
-from bcmr.count.partition import phrase_vocabulary, sample_rows
 from bcmr.count.pipeline import Counts
 from bcmr.engine import shards
+from bcmr.engine.shards import Shard
 from bcmr.engine.stages import total
 from bcmr.index.publish import Draft
-from bcmr.index.search import Words
 from bcmr.model.scorer import Scorer
-from bcmr.model.vote import TESTED_TOTALS
 from bcmr.patterns import sentences
+from bcmr.patterns.method import Fitting
 from bcmr.patterns.significance import bounds
-from bcmr.runtime.arrays import Floats, Ints, offsets_of
+from bcmr.patterns.vocabulary import word_marks
+from bcmr.patterns.weights import Scales
+from bcmr.patterns.word_list import valences_by_id
+from bcmr.runtime.arrays import Bytes, Float32s, records
 from bcmr.runtime.hashing import mix
-from bcmr.runtime.threads import map_ahead
-from bcmr.text.words import STOPWORDS
+from bcmr.training.fit import fit
+from bcmr.training.weigh import Weigher
 
 _DIGESTED = [
     "word_hashes",
@@ -33,31 +33,20 @@ _DIGESTED = [
     "nodes",
     "node_words",
 ]
-# Mild remarks read as neutral more often in good reviews than in bad ones.
-_NEGATIVE_QUANTILE, _POSITIVE_QUANTILE = 0.2, 0.28
-# In a corpus with no neutral sentences the quantile would land among plain opinions.
-_WIDEST_BAND = 1.75
-_BALANCE_REVIEWS = 100
-_BALANCES = 2 ** np.linspace(-1, 1.5, 41)
-_LISTED_WORDS_TO_JUDGE, _LISTED_AGREEMENT = 30, 0.68
-_FIT_WORDS = 1 << 16
 
 
-def _uses_word_list(counts: Counts) -> bool:
+def _uses_word_list(phrases: list[Shard], fitting: Fitting) -> bool:
     """Not where the classes are something other than sentiment, such as a topic against the rest."""
-    agreeing, disagreeing = total(counts.phrases, "listed")
-    return bool(
-        agreeing + disagreeing < _LISTED_WORDS_TO_JUDGE or agreeing >= _LISTED_AGREEMENT * (agreeing + disagreeing)
-    )
+    agreeing, disagreeing = total(phrases, "listed")
+    judged = agreeing + disagreeing
+    return bool(judged < fitting.listed_words or agreeing >= fitting.listed_agreement * judged)
 
 
-def _write_words(draft: Draft, counts: Counts) -> None:
-    vocabulary = phrase_vocabulary(counts.survey.vocabulary)
-    draft.append("word_hashes", vocabulary)
+def _write_words(draft: Draft, counts: Counts, marks: Bytes, valences: Float32s) -> None:
+    draft.append("word_hashes", counts.vocabulary)
     draft.add_directory("word_directory", of="word_hashes")
-    marks, valences = word_tables(vocabulary)
     draft.append("word_marks", marks)
-    draft.append("valences", valences * _uses_word_list(counts))
+    draft.append("valences", valences)
     for frame in map(shards.frame_of, counts.spellings):
         draft.append("spelled_hashes", frame["hashes"])
         draft.append_offsets("spelling_offsets", frame["lengths"], of="spellings")
@@ -66,22 +55,26 @@ def _write_words(draft: Draft, counts: Counts) -> None:
         draft.append("fingerprints", frame["keys"])
 
 
-def _write_phrases(draft: Draft, counts: Counts) -> None:
-    fits_32_bits = max(shard.facts["largest"] for shard in counts.phrases) < 1 << 32
-    for frame in map(shards.frame_of, counts.phrases):
+def _write_phrases(draft: Draft, counts: Counts, phrases: list[Shard]) -> None:
+    kind = np.uint32 if max(shard.facts["largest"] for shard in phrases) < 1 << 32 else np.int64
+    names = "phrase_negative", "phrase_positive", "negative_emphasis", "positive_emphasis"
+    for frame in map(shards.frame_of, phrases):
+        columns = {name: frame[name.removeprefix("phrase_")].astype(kind) for name in names}
         draft.append("phrase_keys", frame["keys"])
-        draft.append("phrase_counts", frame["counts"].astype(np.uint32 if fits_32_bits else np.int64))
+        draft.append("phrase_counts", records(**columns))
         draft.append("phrase_weights", frame["weights"])
     draft.add_directory("phrase_directory", of="phrase_keys")
-    draft.append("bounds", bounds(np.arange(1, TESTED_TOTALS + 1), counts.rates.positive_share, counts.settings.alpha))
+    totals = np.arange(1, counts.method.held_out.tested_totals + 1)
+    least = bounds(totals, counts.rates.positive_share, counts.method.counting.alpha)
+    draft.append("bounds", records(least_negative=least.negative, least_positive=least.positive))
 
 
 def _write_tree(draft: Draft, counts: Counts) -> int:
     kept = 0
     for frame in counts.tree.frames():
-        nodes = frame["nodes"].reshape(-1, sentences.NODE_WIDTH).copy()
-        nodes[:, sentences.WORDS] += draft.length("node_words")
-        kept += int(np.count_nonzero(nodes[:, sentences.SIGN]))
+        nodes = frame["nodes"].view(sentences.NODE).copy()
+        nodes["words"] += draft.length("node_words")
+        kept += int(np.count_nonzero(nodes["sign"]))
         draft.append("group_signatures", frame["group_signatures"])
         draft.append("group_keys", mix(frame["group_signatures"]))
         draft.append_offsets("group_offsets", frame["group_sizes"], of="node_keys")
@@ -93,57 +86,30 @@ def _write_tree(draft: Draft, counts: Counts) -> int:
     return kept
 
 
-def _score_sample(scorer: Scorer, sample: shards.Frame) -> list[Floats]:
-    """Held-out scores of each sentence, and of each review with a balance of 1 and of 2."""
-    review_offsets = offsets_of(sample["review_lengths"])
-    words = Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"]))
-    matches = scorer.match_held_out(words, review_offsets, sample["classes"], sample["emphasis"])
-    units = (np.arange(review_offsets[-1] + 1), 1.0), (review_offsets, 1.0), (review_offsets, 2.0)
-    return [scorer.scores(matches, offsets, balance=balance) for offsets, balance in units]
+def weigh(counts: Counts, *, count_distinct: bool = False) -> list[Shard]:
+    method = counts.method
+    scales = Scales(counts.rates, method.weights, word_marks(counts.vocabulary, method.language))
+    weigher = Weigher(scales, method.counting, valences_by_id(counts.vocabulary))
+    return counts.merge_phrases(weigher, count_distinct=count_distinct)
 
 
-def _band_edge(scores: Floats, quantile: float) -> float:
-    leaning = scores[scores > 0]
-    return min(float(np.quantile(leaning, quantile)), _WIDEST_BAND) if len(leaning) else 0.0
-
-
-def _fit_balance(even: Floats, doubled: Floats, classes: Ints) -> float:
-    """The scale for negative evidence that gives whole reviews the least balanced error, smoothed."""
-    if np.bincount(classes[doubled != even], minlength=2).min() < _BALANCE_REVIEWS:
-        return 1.0
-    margins = (even + np.outer(_BALANCES - 1, doubled - even)) * (2 * classes - 1)
-    errors = 1 - np.tanh(margins / (0.1 * np.abs(margins).mean(axis=1, keepdims=True)))
-    balanced = sum(errors[:, classes == side].mean(axis=1) for side in (0, 1))
-    return float(_BALANCES[np.argmin(np.round(balanced, 9) + 1e-6 * np.abs(np.log(_BALANCES)))])
-
-
-def _fit(scorer: Scorer, counts: Counts, threads: int) -> dict[str, Any]:
-    sample = counts.sample.joined()
-    chosen = np.unique(sample["contents"] + sample["classes"], return_index=True)[1]
-    pieces = np.array_split(chosen, len(sample["words"]) // _FIT_WORDS + 1)
-    scored = map_ahead(lambda piece: _score_sample(scorer, sample_rows(sample, piece)), pieces, threads)
-    sentence_scores, even, doubled = map(np.concatenate, zip(*scored, strict=True))
-    classes = sample["classes"][chosen]
-    is_positive = np.repeat(classes, sample["review_lengths"][chosen]) == 1
-    band = [
-        -_band_edge(-sentence_scores[~is_positive], _NEGATIVE_QUANTILE),
-        _band_edge(sentence_scores[is_positive], _POSITIVE_QUANTILE),
-    ]
-    return {"band": band, "balance": _fit_balance(even, doubled, classes)}
-
-
-def build(draft: Draft, counts: Counts) -> dict[str, Any]:
+def build(draft: Draft, counts: Counts, phrases: list[Shard]) -> dict[str, Any]:
     """Fills the draft. Gives this method's part of `info`."""
-    settings = asdict(counts.settings)
-    draft.manifest |= {"settings": settings, "rates": list(counts.rates)}
-    with ThreadPoolExecutor(min(counts.workers, 3)) as pool:
+    method, workers = counts.method, counts.stages.runner.budget.workers
+    draft.manifest |= {"method": method.stored(), "rates": list(counts.rates)}
+    uses_word_list = _uses_word_list(phrases, method.fitting)
+    marks, valences = word_marks(counts.vocabulary, method.language), valences_by_id(counts.vocabulary)
+    with ThreadPoolExecutor(min(workers, 3)) as pool:
         tree = pool.submit(_write_tree, draft, counts)
-        list(pool.map(lambda write: write(draft, counts), (_write_phrases, _write_words)))
+        words = pool.submit(_write_words, draft, counts, marks, valences * uses_word_list)
+        pool.submit(_write_phrases, draft, counts, phrases).result()
+        words.result()
         sentence_patterns = tree.result()
-        digest = pool.submit(draft.digest, {**settings, "stopwords": STOPWORDS}, _DIGESTED)
-        draft.manifest |= _fit(Scorer(draft.open()), counts, min(counts.workers, 4))
+        settings = method.counting._asdict() | {"stopwords": method.language.stopwords}
+        digest = pool.submit(draft.digest, settings, _DIGESTED)
+        draft.manifest |= fit(Scorer(draft.open(), method), counts, min(workers, 4))
     thinned = np.array([group for shard in counts.trees for group in shard.facts["thinned"]], np.int64).reshape(-1, 2)
-    phrase_patterns = int(total(counts.phrases, "kept"))
+    phrase_patterns = int(total(phrases, "kept"))
     return {
         "patterns": phrase_patterns + sentence_patterns,
         "phrase_patterns": phrase_patterns,
@@ -156,7 +122,7 @@ def build(draft: Draft, counts: Counts) -> dict[str, Any]:
                 sentences.lengths_of(thinned[:, 0]).tolist(), thinned[:, 1].tolist(), strict=True
             )
         ],
-        "uses_word_list": _uses_word_list(counts),
+        "uses_word_list": uses_word_list,
         "base_rate": counts.rates.positive_share,
         "digest": digest.result(),
     }

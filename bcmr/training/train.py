@@ -11,12 +11,12 @@ from bcmr.documents.choices import Choices
 from bcmr.index.publish import check_writable, publishing
 from bcmr.loading.models import CALIBRATION, COUNTING, METHODS, load
 from bcmr.model.base import Model
-from bcmr.patterns.method import Settings
+from bcmr.patterns.method import Method
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.runtime.version import __version__
-from bcmr.training.build import build
+from bcmr.training.build import build, weigh
 
 # Measured by tools/small_class.py; see docs/accuracy.md.
 TRUSTED_CLASS_SIZE = 1000
@@ -27,7 +27,7 @@ class Recipe:
     method: str = COUNTING
     choices: Choices = field(default_factory=Choices)
     demo: bool = False
-    counting: Settings = field(default_factory=Settings)
+    rules: Method = field(default_factory=Method)
 
     def check(self) -> None:
         if self.method not in METHODS:
@@ -53,7 +53,7 @@ def train(
     recipe.check()
     check_writable(location)
     classes = 2 if recipe.method == COUNTING else recipe.choices.classes
-    with prepare(corpus, options, classes, resources, progress) as prepared:
+    with prepare(corpus, recipe.rules, options, classes, resources, progress) as prepared:
         (_train_counts if recipe.method == COUNTING else _train_documents)(prepared, location, recipe, progress)
     model = load(location)
     if CALIBRATION in storage.names_in(model.generation.folder) and not model.info().get("calibrated"):
@@ -68,10 +68,11 @@ def _heading(recipe: Recipe) -> dict[str, Any]:
 
 
 def _train_counts(corpus: Corpus, location: storage.Location, recipe: Recipe, progress: Progress) -> None:
-    counts = count(corpus, recipe.counting)
+    counts = count(corpus)
+    phrases = weigh(counts)
     progress.stage("Writing the index")
     with publishing(location) as draft:
-        info = _heading(recipe) | corpus.account(counts.survey) | build(draft, counts)
+        info = _heading(recipe) | corpus.account(counts.survey) | build(draft, counts, phrases)
         draft.manifest["info"] = info
     smaller, name = min(zip(counts.survey.reviews.tolist(), corpus.classes, strict=True))
     if smaller < TRUSTED_CLASS_SIZE:
@@ -88,4 +89,5 @@ def _train_documents(corpus: Corpus, location: storage.Location, recipe: Recipe,
 
     survey, fitted = fit(corpus, recipe.method, recipe.choices)
     with publishing(location) as draft:
+        draft.manifest["method"] = corpus.method.stored()
         draft.manifest["info"] = _heading(recipe) | corpus.account(survey) | fitted.write(draft)

@@ -1,0 +1,102 @@
+"""A language is data: the words that the tokeniser treats specially. A model stores its own copy."""
+
+import functools
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcmr.runtime.arrays import Ints, unsigned
+from bcmr.runtime.hashing import hash_words
+from bcmr.runtime.jit import helper
+from bcmr.text import words as traits
+
+WordList = tuple[str, ...]
+_SLOTS = 4096
+
+
+class Grammar(NamedTuple):
+    """A language as kernels take it."""
+
+    special_words: Ints  # their hashes, by open addressing
+    traits: Ints
+    negation_reach: int
+
+
+@helper
+def traits_of(key: int, grammar: Grammar) -> int:
+    slot = key & (_SLOTS - 1)
+    while (grammar.special_words[unsigned(slot)] != key) & (grammar.special_words[unsigned(slot)] != 0):
+        slot = (slot + 1) & (_SLOTS - 1)
+    return grammar.traits[unsigned(slot)]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Language:
+    """Every default switches its rule off, so a model that was stored without a field keeps its answers."""
+
+    code: str
+    name: str
+    negation_reach: int = 0  # in words
+    negators: WordList = ()
+    contractions: WordList = ()  # negators that end in n't, which people also type without the apostrophe
+    contrasts: WordList = ()  # the writer's verdict follows these
+    conjunctions: WordList = ()  # these end a negation, as contrasts do
+    stopwords: WordList = ()
+    intensifiers: WordList = ()
+    persons: WordList = ()  # pronouns that mark a story
+    abbreviations: WordList = ()  # a full stop after these ends no sentence
+    domains: WordList = ()  # nor does one before these
+    url_starts: WordList = ()
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Language":
+        """A list of words is written as one string."""
+        is_list = {name: isinstance(getattr(cls, name, None), tuple) for name in stored}
+        fields: dict[str, Any] = {
+            name: tuple(value.split()) if is_list[name] else value for name, value in stored.items()
+        }
+        return cls(**fields)
+
+    def stored(self) -> dict[str, Any]:
+        return {name: " ".join(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Language.of, (self.stored(),)  # without the cached table
+
+    @property
+    def words_by_trait(self) -> dict[int, WordList]:
+        return {
+            traits.STOPWORD: self.stopwords,
+            traits.NEGATOR: self.negators + self.contractions,
+            traits.CONJUNCTION: self.conjunctions + self.contrasts,
+            traits.CONTRAST: self.contrasts,
+            traits.INTENSIFIER: self.intensifiers,
+            traits.PERSON: self.persons,
+            traits.ABBREVIATION: self.abbreviations,
+            traits.DOMAIN: self.domains,
+            traits.URL_START: self.url_starts,
+            traits.LACKS_APOSTROPHE: tuple(word.replace("'", "") for word in self.contractions),
+        }
+
+    @functools.cached_property
+    def grammar(self) -> Grammar:
+        keys, found = np.zeros((2, _SLOTS), np.int64)
+        for trait, words in self.words_by_trait.items():
+            for key in hash_words(words).tolist():
+                slot = key % _SLOTS
+                while keys[slot] not in (0, key):
+                    slot = (slot + 1) % _SLOTS
+                keys[slot] = key
+                found[slot] |= trait
+        return Grammar(keys, found, self.negation_reach)
+
+
+@functools.cache
+def shipped_language(code: str = "en") -> Language:
+    import tomllib
+    from importlib import resources
+
+    return Language.of(
+        tomllib.loads(resources.files(__package__).joinpath(f"languages/{code}.toml").read_text("utf-8"))
+    )

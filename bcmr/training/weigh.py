@@ -1,0 +1,63 @@
+"""In: a share of the raw phrase counts. Out: its phrases that pass the test, sorted, with their weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bcmr.engine.shards import ShardWriter
+from bcmr.patterns.method import Counting
+from bcmr.patterns.phrases import PhraseCounts, unpack
+from bcmr.patterns.significance import signs
+from bcmr.patterns.weights import Rates, Scales, phrase_weight
+from bcmr.runtime.arrays import Float32s, Ints
+from bcmr.runtime.jit import kernel
+
+
+@kernel
+def _weigh(counts: PhraseCounts, scales: Scales, weights: Float32s) -> None:
+    for phrase in range(len(weights)):
+        total = counts.negative[phrase] + counts.positive[phrase]
+        negative, positive = counts.negative_emphasis[phrase], counts.positive_emphasis[phrase]
+        weights[phrase] = phrase_weight(counts.keys[phrase], total, negative, positive, scales)
+
+
+def _sides(counts: PhraseCounts, rates: Rates, counting: Counting) -> Ints:
+    """1 or -1 for a phrase that is significant, and 0 for any other."""
+    sides = signs(counts.negative, counts.positive, np.array([rates.positive_share]), counting.alpha)
+    # With emphasis a phrase can lean against its plain counts. Such evidence would only confuse.
+    share = rates.emphasised_share
+    emphasised = np.sign(counts.positive_emphasis * (1 - share) - counts.negative_emphasis * share)
+    return np.where((counts.negative + counts.positive >= counting.min_count) & (sides == emphasised), sides, 0)
+
+
+def weights_of(counts: PhraseCounts, scales: Scales, counting: Counting) -> Float32s:
+    """0 for a phrase that fails the test."""
+    weights = np.zeros(len(counts.keys), np.float32)
+    kept = np.flatnonzero(_sides(counts, scales.rates, counting))
+    found = np.empty(len(kept), np.float32)
+    _weigh(counts.take(kept), scales, found)
+    weights[kept] = found
+    return weights
+
+
+@dataclass
+class Weigher:
+    scales: Scales
+    counting: Counting
+    valences: Float32s  # by word id
+
+    def __call__(self, writer: ShardWriter, counts: PhraseCounts) -> dict[str, Any]:
+        weights = weights_of(counts, self.scales, self.counting)
+        first, second, third = unpack(counts.keys)
+        valences = np.where(second | third, 0, self.valences[first >> 1])
+        # A listed word is stored whatever its counts, so that its evidence can show them.
+        kept = np.flatnonzero((weights != 0) | (valences != 0))
+        kept = kept[np.argsort(counts.keys[kept])]
+        writer.send(0, weights=weights[kept], **counts.take(kept)._asdict())
+        agreement = (weights * valences)[first & 1 == 0]
+        return {
+            "kept": int(np.count_nonzero(weights)),
+            "largest": max(int(column.max(initial=0)) for column in counts[1:]),
+            "listed": [int((agreement > 0).sum()), int((agreement < 0).sum())],
+        }
