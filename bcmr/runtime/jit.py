@@ -5,8 +5,10 @@ Kernels allocate nothing: that lets them run without reference counting, which h
 compile time and the cost of calling a helper.
 """
 
+import contextlib
 import functools
 import os
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -14,9 +16,9 @@ from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
-import xxhash
 
 from bcmr.runtime import machine
+from bcmr.runtime.version import __version__
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,10 +26,9 @@ R = TypeVar("R")
 # Interpreting this many bytes of text takes about as long as loading the compiled kernels.
 INTERPRETED_BYTES = 20_000
 
-_KERNEL_CONSTANTS = ("jit.py", "machine.py", "method.py", "words.py")  # files that kernels use but that hold none
 _lock = threading.RLock()
 _thread = threading.local()
-_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_unregistered: list[Any] = []
 _interpreted_bytes = 0
 on_first_compile: Callable[[], None] | None = None
 
@@ -48,13 +49,17 @@ def is_compiled() -> bool:
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """A small function that kernels call; it is inlined into them."""
-    _unregistered.append((function, {"forceinline": True}))
-    return function
+    return _as_helper(function, forceinline=True)
 
 
 def float_helper(function: Callable[P, R]) -> Callable[P, R]:
     """A helper whose floating-point sums may be reordered, so that they vectorise."""
-    _unregistered.append((function, {"fastmath": _REORDERING}))
+    return _as_helper(function, fastmath=_REORDERING)
+
+
+def _as_helper(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+    vars(function)["compile_options"] = _OPTIONS | options
+    _unregistered.append(function)
     return function
 
 
@@ -76,6 +81,7 @@ class Kernel(Generic[P, R]):
         return (self._compiled or self._compile())(*args, **kwargs)
 
     def _compile(self) -> Callable[P, R]:
+        _make_forks_wait()
         with _lock:
             self._compiled = self._compiled or _dispatcher(self.interpreted)
             return self._compiled
@@ -88,19 +94,43 @@ def _dispatcher(function: Callable[P, R]) -> Callable[P, R]:
     import numba
     from numba.extending import register_jitable
 
-    if on_first_compile and not kernel_cache().exists():
+    from bcmr.runtime.kernel_cache import KernelCache
+
+    versions = f"bcmr{__version__}-numba{numba.__version__}-numpy{np.__version__}-{sys.implementation.cache_tag}"
+    folder = cache_folder() / "kernels" / versions
+    if on_first_compile and not folder.exists():
         on_first_compile()
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
     machine.register()
     while _unregistered:
-        small_function, options = _unregistered.pop()
-        register_jitable(**_OPTIONS, **options)(small_function)
-    config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(kernel_cache())
-    try:
-        compiled: Callable[P, R] = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
-    finally:
-        config.CACHE_DIR = users_folder
-    return compiled
+        small_function = _unregistered.pop()
+        register_jitable(**small_function.compile_options)(small_function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(folder, function, _OPTIONS)
+    return compiled  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _make_forks_wait() -> None:
+    """A compilation's locks would stay held in the child, which lacks the thread that holds them."""
+    import logging  # noqa: F401 (its own hook must run after ours, since compiling needs the lock that it takes)
+
+    held: list[Any] = []
+
+    def wait() -> None:
+        _lock.acquire()
+        held.append(_lock)
+        if compiler := sys.modules.get("numba.core.compiler_lock"):
+            compiler.global_compiler_lock.acquire()
+            held.append(compiler.global_compiler_lock)
+
+    def release() -> None:
+        for _ in range(len(held)):
+            held.pop().release()
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=wait, after_in_parent=release, after_in_child=release)
 
 
 def cache_folder() -> Path:
@@ -119,14 +149,3 @@ def cache_folder() -> Path:
 @functools.cache
 def _temporary_cache() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="bcmr-cache-")
-
-
-@functools.cache
-def kernel_cache() -> Path:
-    """Numba misses a change to a helper in another file, so the folder is named for all of them."""
-    digest = xxhash.xxh3_64()
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        code = source.read_bytes()
-        if b"bcmr.runtime.jit" in code or source.name in _KERNEL_CONSTANTS:
-            digest.update(code)
-    return cache_folder() / "kernels" / digest.hexdigest()
