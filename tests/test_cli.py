@@ -31,7 +31,7 @@ def test_train_then_lookup(corpus, model, tmp_path):
     assert json.loads(trained.stdout) == json.loads(run("info", "--json", cwd=tmp_path).stdout) == model.info()
     assert "\x1b" not in trained.stderr and "too few to trust" in trained.stderr and "1,000" in trained.stderr
     shown = run("lookup", "Minutes to downtown.", env={**os.environ, "BCMR_MODEL": str(tmp_path / "model")}).stdout
-    assert shown.startswith("positive") and "times in positive reviews" in shown and "\x1b" not in shown
+    assert shown.startswith("positive") and " in good reviews (" in shown and "\x1b" not in shown
 
 
 def test_lookup_json_is_the_same_cold_and_compiled(model, model_path):

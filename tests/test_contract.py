@@ -45,13 +45,16 @@ def test_labels_scores_and_evidence_agree(any_model, both_ways):
 
 
 def test_probabilities_where_the_method_has_them(any_model):
-    if any_model.method in ("count", "svm"):
+    if any_model.method == "svm":
         with pytest.raises(bcmr.BcmrError, match="not probabilities"):
             any_model.probabilities(TEXTS)
         return
     chances = any_model.probabilities(TEXTS[:2])
-    assert chances.sum(axis=1) == pytest.approx(1) and chances.argmax(axis=1).tolist() == [0, 1]
-    assert any_model.explain(TEXTS[1]).probabilities["positive"] == pytest.approx(chances[1, 1])
+    assert chances.sum(axis=1) == pytest.approx(1) and [any_model.classes[at] for at in chances.argmax(axis=1)] == [
+        "negative",
+        "positive",
+    ]
+    assert any_model.explain(TEXTS[1]).probabilities["positive"] == pytest.approx(chances[1, -1])
 
 
 def test_order_and_workers_do_not_change_the_model(any_model, rows, tmp_path):

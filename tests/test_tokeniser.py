@@ -52,6 +52,10 @@ def split(*texts):
         ("less <a week and> more, AT&T", "less a week and more at t"),
         ("it\x92s fine", "it's fine"),
         (" ...!? ", ""),
+        (":) Pool:-( bar :D ;p so =/ :'(", "🙂 pool 🙁 bar 😀 😛 so 😕 🙁"),
+        ("Pros:(1) note:d :dog a://b 10:30", "pros 1 note d dog a b 10:30"),
+        ("never slept so well, not so good", "never ~slept ~so well not ~so ~good"),
+        ("no African-American or South Korean men. South, Indian", "no ~american ~or ~korean ~men | south indian"),
     ],
 )
 def test_examples(text, expected, both_ways):

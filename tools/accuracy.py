@@ -9,6 +9,7 @@ import numpy as np
 import bcmr
 from bcmr.evaluation.calibrate import best_band
 from bcmr.evaluation.metrics import confusion_of, overall_scores
+from bcmr.model.vote import Scored
 from tools import peers
 from tools.data import parser_with_data, polar, print_table, read_rows
 
@@ -25,7 +26,7 @@ MEASURES = ("macro-F1", "accuracy", "right / opposite, of 44", "balanced error")
 
 def measured(name: str, scores, truth, band) -> tuple[str, float | str]:
     """A peer has no neutral band, so it gets the one that is best on these very labels."""
-    band = (band or best_band(scores, truth, around_zero=False)) if (truth == 1).any() else (0, 0)
+    band = (band or best_band(Scored(scores, 0 * scores), truth, around_zero=False)) if (truth == 1).any() else (0, 0)
     confusion = confusion_of(truth, 1 + (scores > band[1]) - (scores < band[0]).astype(int), 3)
     overall = {measure: 100 * float(value) for measure, value in overall_scores(confusion).items()}
     if name == "negation":

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -13,7 +13,8 @@ from bcmr.cli.terminal import Reporter, say, side_of, styled
 from bcmr.runtime.errors import BcmrError
 
 if TYPE_CHECKING:
-    from bcmr.model.explanation import Evidence, Explanation
+    from bcmr.model.base import Model
+    from bcmr.model.explanation import Explanation
 
 _EVIDENCE_SHOWN = 5
 _NOTATION = {
@@ -24,38 +25,30 @@ _NOTATION = {
 }
 
 
-def _in_words(item: "Evidence") -> str:
-    if item.positive is None:
-        return ""
-    counts = f"{item.positive:,} time{'s' * (item.positive != 1)} in positive reviews, {item.negative:,} in negative"
-    return "from the word list" if item.kind == "word list" else counts
-
-
 def _number(value: float) -> str:
     return f"{value:+,}" if isinstance(value, int) else f"{value:+.2f}"
 
 
-def explanation_lines(explained: "Explanation", info: dict[str, Any]) -> list[str]:
+def explanation_lines(explained: "Explanation", model: "Model") -> list[str]:
     text = "".join(
         styled(piece, side_of(weight), bold=True, underline=weight < 0) if weight else styled(piece)
         for piece, weight in explained.pieces()
     )
     chance = (explained.probabilities or {}).get(explained.label)
-    sureness = _number(explained.score) if chance is None else f"{chance:.0%} likely"
+    sureness = _number(explained.score) + ("" if chance is None else f", {min(chance, 0.99):.0%} likely")
     lines = [f"{styled(explained.label or 'no label', explained.label, bold=True)} ({sureness})  {text}"]
     shown, rest = explained.evidence[:_EVIDENCE_SHOWN], explained.evidence[_EVIDENCE_SHOWN:]
     width = min(max((len(item.pattern) for item in shown), default=0), 40)
     for item in shown:
         weight = styled(f"{_number(item.weight):>7}", side_of(item.weight))
-        lines.append(f"  {weight}  {styled(item.pattern.ljust(width))}  {styled(_in_words(item), dim=True)}".rstrip())
+        lines.append(
+            f"  {weight}  {styled(item.pattern.ljust(width))}  {styled(model.reason(item), dim=True)}".rstrip()
+        )
     if rest:
         lines.append(styled(f"  {_number(sum(item.weight for item in rest)):>7}  from {len(rest):,} more", dim=True))
     if not shown:
         return [*lines, styled("  No known pattern matches this text.", dim=True)]
     notes = [note for sign, note in _NOTATION.items() if any(sign in item.pattern for item in shown)]
-    if "base_rate" in info:
-        notes.insert(0, f"{info['base_rate']:.0%} of the training text is from positive reviews")
-        notes += ["neutral is {:+.2f} to {:+.2f}".format(*info["neutral_band"])] * (explained.label == "neutral")
     return [*lines, *([styled(f"  ({'; '.join(notes)})", dim=True)] if notes else [])]
 
 
@@ -87,11 +80,10 @@ def lookup(texts: tuple[str, ...], model_path: str | None, vote: str, as_json: b
       bcmr lookup --json < sentences.txt
     """
     model = shared.open_model(model_path).with_vote(vote)
-    info = model.info() if vote == "default" else {}
     with Reporter(draws=False):
         for arrived in [list(texts)] if texts else _arriving_texts():
-            for explained in map(model.explain, arrived):
-                print(json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, info)))
+            for explained in model.explain_all(arrived):
+                print(json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, model)))
             sys.stdout.flush()
 
 

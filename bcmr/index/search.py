@@ -15,6 +15,7 @@ from bcmr.runtime.machine import prefetch
 from bcmr.text.words import STOPWORD
 
 _LOOK_AHEAD = 32
+LEAN_UNIT = 1024
 VOTE_SHIFT = 30  # a vote reaches 2^60, so sums of them are kept in two halves
 
 
@@ -23,7 +24,10 @@ class PhraseIndex(NamedTuple):
     word_directory: Int32s
     phrase_keys: Ints
     phrase_directory: Int32s
-    phrase_weights: Float32s
+    # Any of these may be empty.
+    phrase_weights: Float32s  # from the model's own counts
+    phrase_leans: Array  # learned from labelled sentences, in fixed point
+    phrase_opinions: Array
 
 
 class SentenceIndex(NamedTuple):
@@ -46,9 +50,11 @@ class Words(NamedTuple):
 
 class PhraseMatches(NamedTuple):
     ids: Int32s  # by word
-    keys: Ints  # by word and shape, as are the next two
+    keys: Ints  # by word and shape, as are the rest
     found: Int32s  # position in the index, or -1
     weights: Float32s
+    leans: Float32s
+    opinions: Float32s
 
 
 # By sentence: the most specific frequent node or -1, its matched positions and its weight; and the votes' two halves.
@@ -65,9 +71,8 @@ class SentenceMatches(NamedTuple):
 
 def new_matches(words: int) -> tuple[PhraseMatches, SentenceMatches]:
     shapes = SHAPES * words
-    phrases = PhraseMatches(
-        np.empty(words, np.int32), np.empty(shapes, np.int64), np.empty(shapes, np.int32), np.empty(shapes, np.float32)
-    )
+    ids, keys, found = np.empty(words, np.int32), np.empty(shapes, np.int64), np.empty(shapes, np.int32)
+    phrases = PhraseMatches(ids, keys, found, *np.empty((3, shapes), np.float32))
     return phrases, SentenceMatches(np.empty(words, _BEST), *np.empty((3, MAX_WORDS + 1), np.int64))
 
 
@@ -86,11 +91,11 @@ def match_phrases(words: Words, index: PhraseIndex, out: PhraseMatches) -> None:
         found[position] = find_key(index.phrase_keys, directory, keys[position])
     for position in range(SHAPES * count):
         is_absent = wide(found[position]) >> 63
-        out.weights[position] = (
-            index.phrase_weights[unsigned(found[position] & ~is_absent)] * np.float32(1 + is_absent)
-            if buckets > 1
-            else 0
-        )
+        entry, presence = unsigned(found[position] & ~is_absent), np.float32(1 + is_absent)
+        out.weights[position] = index.phrase_weights[entry] * presence if len(index.phrase_weights) else 0
+        presence *= np.float32(1 / LEAN_UNIT)
+        out.leans[position] = index.phrase_leans[entry] * presence if len(index.phrase_leans) else 0
+        out.opinions[position] = index.phrase_opinions[entry] * presence if len(index.phrase_leans) else 0
 
 
 @helper

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.index.store import Generation, open_generation
-from bcmr.model.explanation import Explanation
+from bcmr.model.explanation import Evidence, Explanation
 from bcmr.patterns.method import method_of
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints
@@ -68,6 +68,10 @@ class Model(ABC):
             "format_version": self.generation.manifest["format_version"],
             **copy.deepcopy(self.generation.manifest["info"]),
         }
+
+    def reason(self, item: Evidence) -> str:
+        """A piece of this model's evidence in plain words, such as "four times as common in bad reviews"."""
+        return ""
 
     def with_vote(self, vote: str) -> "Model":
         """The same model voting another way; a counting model has "default" and "paper"."""

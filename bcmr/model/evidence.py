@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcmr.index.counts import counts_at
 from bcmr.index.search import Words
 from bcmr.index.store import Generation
-from bcmr.model.explanation import PHRASE, SENTENCE, WORD_LIST, Evidence, Span
+from bcmr.model.explanation import BUILT_IN, CORRECTION, PHRASE, SENTENCE, WORD_LIST, Evidence, Span
 from bcmr.model.scorer import Scorer
-from bcmr.model.vote import FROM_SENTENCE
+from bcmr.model.vote import FROM_BUILT_IN, FROM_CORRECTIONS, FROM_COUNTS, FROM_SENTENCE, FROM_WORD_LIST
 from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS
 from bcmr.runtime.arrays import Array, Bytes, Floats, Ints, offsets_of
 from bcmr.runtime.hashing import chain
@@ -26,7 +27,7 @@ from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import NEGATED, STOPWORD
 
-KINDS = np.array([PHRASE, WORD_LIST, SENTENCE], object)  # by origin
+KINDS = np.array([PHRASE, WORD_LIST, SENTENCE, BUILT_IN, CORRECTION], object)  # by origin
 _NEW_LINE, _SPACE, _WILDCARD, _TILDE = b"\n *~"
 _new_evidence = functools.partial(tuple.__new__, Evidence)  # three times as quick as its constructor
 _new_span = functools.partial(tuple.__new__, Span)
@@ -163,15 +164,19 @@ def evidence_of(generation: Generation, tokens: Tokens, rows: Array, offsets: In
     """For each text, the rows that `strongest` chose, with their spellings and counts."""
     patterns, origins, entries = _phrase_texts(rows, tokens), rows["origin"], rows["entry"]
     positive, negative = np.zeros((2, len(rows)), np.int64)
-    counted = ((entries >= 0) & (origins != FROM_SENTENCE)).nonzero()[0]
-    positive[counted] = generation.columns["phrase_positive"].take(entries[counted])
-    negative[counted] = generation.columns["phrase_negative"].take(entries[counted])
+    for origin, column in ((FROM_COUNTS, "phrase"), (FROM_WORD_LIST, "phrase"), (FROM_BUILT_IN, "built_in")):
+        if len(counted := ((origins == origin) & (entries >= 0)).nonzero()[0]):
+            positive[counted] = counts_at(generation, f"{column}_positive", entries[counted])
+            negative[counted] = counts_at(generation, f"{column}_negative", entries[counted])
+    positives, negatives = positive.tolist(), negative.tolist()
     for number in (origins == FROM_SENTENCE).nonzero()[0].tolist():
         row = rows[number]
         node = generation.parts["nodes"][row["entry"]]
         patterns[number], _ = _sentence_pattern(tokens, row["word"], row["shape"])
-        positive[number], negative[number] = node["positive"], node["negative"]
-    columns = patterns, positive.tolist(), negative.tolist(), rows["weight"].tolist(), KINDS.take(origins).tolist()
+        positives[number], negatives[number] = int(node["positive"]), int(node["negative"])
+    for number in (origins == FROM_CORRECTIONS).nonzero()[0].tolist():
+        positives[number] = negatives[number] = None
+    columns = patterns, positives, negatives, rows["weight"].tolist(), KINDS.take(origins).tolist()
     items = list(map(_new_evidence, zip(*columns, strict=True)))
     return [items[start:end] for start, end in itertools.pairwise(offsets.tolist())]
 
@@ -193,7 +198,11 @@ def paper_evidence(scorer: Scorer, tokens: Tokens) -> tuple[list[Evidence], Floa
 
 
 def spans_of(texts: Texts, tokens: Tokens, word_weights: Floats) -> list[Span]:
-    """The only text's words, in characters rather than bytes, with their weights."""
-    characters = offsets_of(texts.data & 0xC0 != 0x80)
-    columns = characters[tokens.starts].tolist(), characters[tokens.ends].tolist(), word_weights.tolist()
-    return list(map(_new_span, zip(*columns, strict=True)))
+    """The words with their weights, each placed in its own text, in characters rather than bytes."""
+    first = texts.offsets[0]
+    characters = offsets_of(texts.data[first : texts.offsets[-1]] & 0xC0 != 0x80)
+    starts, ends = characters[tokens.starts - first], characters[tokens.ends - first]
+    if texts.size > 1:
+        before = np.repeat(characters[texts.offsets[:-1] - first], np.diff(tokens.text_word_offsets))
+        starts, ends = starts - before, ends - before
+    return list(map(_new_span, zip(starts.tolist(), ends.tolist(), word_weights.tolist(), strict=True)))

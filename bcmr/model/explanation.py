@@ -1,11 +1,14 @@
 """A label with its reasons."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bcmr.runtime.errors import BcmrError
+
 PHRASE, SENTENCE, WORD_LIST, WINDOW, TERM, BASELINE = "phrase", "sentence", "word list", "window", "term", "baseline"
+BUILT_IN, CORRECTION = "built in", "correction"
 # Blue and orange stay apart for colour-blind readers.
 _STYLES = {
     True: "background:#cfe3f7;text-decoration:underline",
@@ -25,8 +28,10 @@ class Evidence(NamedTuple):
 
 
 def _in_a_line(item: Evidence) -> str:
-    counts = "" if item.positive is None else f" ({item.positive} positive, {item.negative} negative)"
-    return f"{item.pattern} {item.weight:+.2f}{' (word list)' if item.kind == WORD_LIST else counts}"
+    notes = [item.kind] if item.kind in (WORD_LIST, BUILT_IN, CORRECTION) else []
+    if item.positive is not None and item.kind != WORD_LIST:
+        notes.append(f"{item.positive} positive, {item.negative} negative")
+    return f"{item.pattern} {item.weight:+.2f}" + (f" ({': '.join(notes)})" if notes else "")
 
 
 def evidence_line(evidence: list[Evidence]) -> str:
@@ -47,13 +52,23 @@ class Explanation:
     evidence: list[Evidence]  # strongest first
     words: list[Span] = field(default_factory=list, repr=False)  # each word's part in the score
     probabilities: dict[str, float] | None = None
+    explain_subject: Callable[[str], "Explanation"] | None = field(default=None, repr=False, compare=False)
+
+    def about(self, subject: str) -> "Explanation":
+        """What the text says of one word or phrase in it."""
+        if self.explain_subject is None:
+            raise BcmrError("Opinions about a subject need a counting model with its default vote.")
+        return self.explain_subject(subject)
 
     def to_dict(self) -> dict[str, Any]:
         fields = {
             "text": self.text,
             "label": self.label,
             "score": self.score,
-            "evidence": [item._asdict() for item in self.evidence],
+            "evidence": [
+                {"pattern": pattern, "positive": positive, "negative": negative, "weight": weight, "kind": kind}
+                for pattern, positive, negative, weight, kind in self.evidence
+            ],
         }
         return fields if self.probabilities is None else {**fields, "probabilities": self.probabilities}
 

@@ -1,55 +1,77 @@
 """Scores tokenised texts against one generation of a counting model."""
 
+import functools
 import threading
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bcmr.index import search
+from bcmr.index.counts import all_counts
 from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
 from bcmr.index.store import Generation
 from bcmr.model import vote
+from bcmr.model.blend import NOTHING, Blends, blends_of
 from bcmr.model.held_out import CountIndex, OwnCounts, Rules, hold_out
-from bcmr.model.vote import Matches, Tally
+from bcmr.model.vote import Ballot, Matches, Scored, Tally, WordWeights
 from bcmr.patterns.method import Method
 from bcmr.patterns.weights import Rates, Scales
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints, row_sums
 
+TAUGHT = "taught_"  # starts the names of the corrections' own small index
 _REUSED_WORDS = 1 << 17
-_NO_LIST, _NO_LEANS, _NO_CONTRIBUTIONS = np.empty(0, search.LISTED), np.empty(0), np.empty(0, vote.CONTRIBUTION)
+_NO_LIST, _NO_CONTRIBUTIONS = np.empty(0, search.LISTED), np.empty(0, vote.CONTRIBUTION)
+_NO_WORDS = WordWeights(np.empty(0), np.empty(0))
+_ABSENT: Any = np.frombuffer(b"", np.float32)  # stands for a column that this kind of model lacks
+_AS_TAUGHT = NOTHING._replace(lean_praise=1.0, lean_complaint=1.0, opinion=1.0)
 _thread = threading.local()
 
 
-class _WordTables(NamedTuple):
+class _WordList(NamedTuple):
     valences: Array
-    word_marks: Array
 
 
-Index = TypeVar("Index", PhraseIndex, SentenceIndex, CountIndex, _WordTables)
+Index = TypeVar("Index", PhraseIndex, SentenceIndex, _WordList)
 
 
-def _buffers(words: int) -> tuple[PhraseMatches, SentenceMatches]:
+def _buffers(words: int, layer: str = "") -> tuple[PhraseMatches, SentenceMatches]:
     if words > _REUSED_WORDS:
         return search.new_matches(words)
-    if not hasattr(_thread, "matches"):
-        _thread.matches = search.new_matches(_REUSED_WORDS)
-    return _thread.matches  # type: ignore[no-any-return]
+    kept: dict[str, tuple[PhraseMatches, SentenceMatches]] = _thread.__dict__
+    if layer not in kept:
+        kept[layer] = search.new_matches(_REUSED_WORDS)
+    return kept[layer]
+
+
+def _joined(first: Tally, second: Tally) -> Tally:
+    rows = np.concatenate([first.contributions, second.contributions])
+    scored, words = (
+        Scored(*map(np.add, first.scored, second.scored)),
+        WordWeights(*map(np.add, first.words, second.words)),
+    )
+    return Tally(scored, words, rows[np.argsort(rows["word"], kind="stable")])
 
 
 class Scorer:
     def __init__(self, generation: Generation, method: Method) -> None:
         self.generation, self.method = generation, method
-        self.rates = Rates(*generation.manifest["rates"])
-        self.balance: float = generation.manifest.get("balance", 1.0)
-        self._indexes: dict[tuple[type, bool], Any] = {}
+        self.has_counts = "phrase_weights" in generation.columns
+        self.ballot = Ballot(method.vote, blends_of(generation.manifest), vote.FROM_BUILT_IN)
+        self._is_taught = TAUGHT + "word_hashes" in generation.parts
+        self._indexes: dict[tuple[type, str, bool], Any] = {}
         self._own = threading.local()
 
-    def _index(self, kind: type[Index]) -> Index:
+    @property
+    def rates(self) -> Rates:
+        return Rates(*self.generation.manifest["rates"])
+
+    def _index(self, kind: type[Index], layer: str = "") -> Index:
         """Each index is opened, and so checked, only when it is first needed."""
-        key = kind, jit.is_compiled()
+        key = kind, layer, jit.is_compiled()
         if key not in self._indexes:
-            self._indexes[key] = kind(*map(self.generation.for_kernels, kind._fields))
+            names, present = [layer + name for name in kind._fields], self.generation.columns
+            self._indexes[key] = kind(*(self.generation.for_kernels(n) if n in present else _ABSENT for n in names))
         return self._indexes[key]  # type: ignore[no-any-return]
 
     def _match_sentences(self, words: Words, least: int, listed: Array = _NO_LIST) -> tuple[Array, int]:
@@ -57,38 +79,69 @@ class Scorer:
         count = search.match_sentences(words, self._index(SentenceIndex), least, self.method.weights, out, listed)
         return out.best[: len(words.sentence_offsets) - 1], count
 
+    def _match_phrases(self, words: Words, layer: str = "") -> Matches:
+        phrases, sentences = _buffers(len(words.hashes), layer)
+        search.match_phrases(words, self._index(PhraseIndex, layer), phrases)
+        return Matches(words, phrases, sentences.best[:0])
+
     def match(self, words: Words) -> Matches:
-        phrases, _ = _buffers(len(words.hashes))
-        search.match_phrases(words, self._index(PhraseIndex), phrases)
-        return Matches(words, phrases, self._match_sentences(words, self.method.counting.min_count)[0])
+        matches = self._match_phrases(words)
+        if not self.method.weights.sentence_share:
+            return matches
+        return matches._replace(sentences=self._match_sentences(words, self.method.counting.min_count)[0])
+
+    @functools.cached_property
+    def _count_index(self) -> CountIndex:
+        return CountIndex(*(all_counts(self.generation, name) for name in CountIndex._fields))
 
     def match_held_out(self, words: Words, text_offsets: Ints, classes: Ints, emphasis: Array) -> Matches:
-        """Matches without each text's own counts; `classes` is -1 for a text that was not trained on."""
+        """Matches without each text's own counts; `classes` is -1 for a text that was not trained on.
+
+        There are no sentence patterns: a sentence's own count can be all that made one the most specific.
+        """
+        matches = self._match_phrases(words)
+        if not self.has_counts:
+            return matches
         if not hasattr(self._own, "scratch"):
             self._own.scratch = np.zeros((2, len(self.generation.columns["phrase_keys"])), np.int32)
         own = OwnCounts(classes, emphasis.astype(np.uint16), *self._own.scratch)
-        scales = Scales(self.rates, self.method.weights, self._index(_WordTables).word_marks)
+        scales = Scales(self.rates, self.method.weights, self.generation.array("word_marks"))
         rules = Rules(scales, self.method.held_out, self.method.counting.min_count)
-        phrases, sentences = _buffers(len(words.hashes))
-        search.match_phrases(words, self._index(PhraseIndex), phrases)
-        hold_out(words, text_offsets, own, self._index(CountIndex), rules, phrases)
-        # No sentence patterns: a sentence's own count can be all that made one the most specific.
-        return Matches(words, phrases, sentences.best[:0])
+        hold_out(words, text_offsets, own, self._count_index, rules, matches.phrases)
+        return matches
 
-    def scores(self, matches: Matches, text_offsets: Ints, balance: float | None = None) -> Floats:
-        out = Tally(np.empty(len(text_offsets) - 1), _NO_LEANS, _NO_CONTRIBUTIONS)
-        valences = self._index(_WordTables).valences
-        vote.add_up(matches, text_offsets, valences, self.method.vote, balance or self.balance, out)
-        return out.scores
+    def _add_up(self, matches: Matches, text_offsets: Ints, ballot: Ballot, detail: int, layer: str = "") -> Tally:
+        """A `detail` of 1 adds the words' weights to the scores, and 2 the contributions as well."""
+        texts, words = len(text_offsets) - 1, len(matches.words.hashes)
+        out = Tally(
+            Scored(np.empty(texts), np.empty(texts)),
+            WordWeights(np.zeros(words), np.zeros(words)) if detail else _NO_WORDS,
+            np.empty(vote.ROWS_PER_WORD * words, vote.CONTRIBUTION) if detail > 1 else _NO_CONTRIBUTIONS,
+        )
+        count = vote.add_up(matches, text_offsets, self._index(_WordList, layer).valences, ballot, out)
+        tally = Tally(out.scored, out.words, out.contributions[:count]) if detail else out
+        if layer or not self._is_taught:
+            return tally
+        ballot = Ballot(ballot.vote, Blends(_AS_TAUGHT, _AS_TAUGHT), vote.FROM_CORRECTIONS)
+        return _joined(
+            tally, self._add_up(self._match_phrases(matches.words, TAUGHT), text_offsets, ballot, detail, TAUGHT)
+        )
 
-    def tally(self, matches: Matches, text_offsets: Ints) -> Tally:
+    def scores(self, matches: Matches, text_offsets: Ints, blends: Blends | None = None) -> Scored:
+        ballot = self.ballot._replace(blends=blends) if blends else self.ballot
+        return self._add_up(matches, text_offsets, ballot, 0).scored
+
+    def _ballot_with(self, **changes: Any) -> Ballot:
+        return self.ballot._replace(vote=self.ballot.vote._replace(before_contrast=1.0, after_contrast=1.0, **changes))
+
+    def tally(self, matches: Matches, text_offsets: Ints, *, contrast: bool = True) -> Tally:
         """The scores, with each word's part in them and the table of contributions."""
-        words = len(matches.words.hashes)
-        rows = np.empty(vote.ROWS_PER_WORD * words, vote.CONTRIBUTION)
-        out = Tally(np.empty(len(text_offsets) - 1), np.zeros(words), rows)
-        valences = self._index(_WordTables).valences
-        count = vote.add_up(matches, text_offsets, valences, self.method.vote, self.balance, out)
-        return out._replace(contributions=rows[:count])
+        return self._add_up(matches, text_offsets, self.ballot if contrast else self._ballot_with(), 2)
+
+    def word_weights(self, matches: Matches) -> WordWeights:
+        """Each word's lean and opinion in its sentence, with no factor for contrast or length."""
+        sentences = np.arange(len(matches.words.sentence_offsets))
+        return self._add_up(matches, sentences, self._ballot_with(length_power=0.0), 1).words
 
     def paper_scores(self, words: Words, text_offsets: Ints) -> Floats:
         """The votes, exact in sign however large."""

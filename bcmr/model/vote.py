@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr.index.search import PhraseMatches, Words
+from bcmr.model.blend import Blends, between, by_sign, counted_part
 from bcmr.patterns.method import Vote
 from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS, SHAPES, WORD
 from bcmr.patterns.weights import prior_weight
-from bcmr.runtime.arrays import Array, Float32s, Floats, Ints, unsigned, wide
+from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Ints, unsigned, wide
 from bcmr.runtime.jit import helper, kernel
 from bcmr.text.words import CONTRAST, NEGATED
 
-FROM_COUNTS, FROM_WORD_LIST, FROM_SENTENCE = range(3)
-ROWS_PER_WORD = SHAPES + 2
+FROM_COUNTS, FROM_WORD_LIST, FROM_SENTENCE, FROM_BUILT_IN, FROM_CORRECTIONS = range(5)
+ROWS_PER_WORD = 2 * SHAPES + 2
 # A row for each occurrence of a pattern that moves a score, in the order of the words.
 CONTRIBUTION = np.dtype(
     [
@@ -37,17 +38,40 @@ class Matches(NamedTuple):
     sentences: Array  # the best node of each, or none at all
 
 
+class Scored(NamedTuple):
+    """By text. It is neutral where the size of its score plus its opinion lies within the band."""
+
+    scores: Floats
+    opinions: Floats
+
+
+class WordWeights(NamedTuple):
+    """By word: an equal part of each phrase that it is in."""
+
+    leans: Floats
+    opinions: Floats
+
+
 class Tally(NamedTuple):
     """The last two are filled only where they have room."""
 
-    scores: Floats  # by text
-    leans: Floats  # by word: an equal part of each phrase that it is in
+    scored: Scored
+    words: WordWeights
     contributions: Array
 
 
+class Ballot(NamedTuple):
+    """How matches are counted."""
+
+    vote: Vote
+    blends: Blends
+    lean_origin: int  # of the index's stored leans
+
+
 @helper
-def _scaled(weight: float, complaints: float) -> float:
-    return weight if complaints == 1 else weight + (complaints - 1) * (weight - abs(weight)) / 2
+def review_share(words: int, vote: Vote) -> float:
+    """How far a text of this length is weighed as a review, and not as a sentence."""
+    return min(max((words - vote.sentence_words) / (vote.review_words - vote.sentence_words), 0.0), 1.0)
 
 
 @helper
@@ -60,59 +84,68 @@ def _spread(values: Floats, word: int, shape: int, weight: float) -> None:
 @helper
 def _record(out: Tally, count: int, place: tuple[int, int, int, int, int], origin: int, weight: float) -> int:
     """Gives the new number of rows."""
-    text, word, shape, key, entry = place
-    if weight and len(out.leans) and origin != FROM_SENTENCE:
-        _spread(out.leans, word, shape, weight)
     if not weight or not len(out.contributions):
         return count
     row = out.contributions[count]
-    row["text"], row["word"], row["shape"], row["key"], row["entry"] = text, word, shape, key, entry
+    row["text"], row["word"], row["shape"], row["key"], row["entry"] = place
     row["origin"], row["weight"] = origin, weight
     return count + 1
 
 
+@helper
+def _last_contrast(marks: Bytes, start: int, end: int) -> int:
+    contrast = end - 1
+    while contrast >= start and not marks[unsigned(contrast)] & CONTRAST:
+        contrast -= 1
+    return contrast
+
+
 @kernel
-def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, vote: Vote, balance: float, out: Tally) -> int:
+def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Ballot, out: Tally) -> int:
     """Gives the number of contributions."""
     words, phrases, sentences = matches
-    count = 0
+    vote, count = ballot.vote, 0
     for text in range(len(text_offsets) - 1):
         first, last = text_offsets[text], text_offsets[text + 1]
-        length = words.sentence_offsets[last] - words.sentence_offsets[first]
-        as_review = min(max((length - vote.sentence_words) / (vote.review_words - vote.sentence_words), 0.0), 1.0)
-        # Small errors of one sign add up over a long text; `balance` is fitted to cancel them.
-        scale, complaints = 1 / math.sqrt(max(length, 1)), 1 + (balance - 1) * as_review
-        score = 0.0
+        length = max(words.sentence_offsets[last] - words.sentence_offsets[first], 1)
+        blend = between(ballot.blends, review_share(length, vote))
+        scale = length**-vote.length_power
+        score = opinion = 0.0
         for sentence in range(first, last):
             start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
-            contrast = end - 1
-            while contrast >= start and not words.marks[unsigned(contrast)] & CONTRAST:
-                contrast -= 1
+            contrast = _last_contrast(words.marks, start, end)
             for word in range(start, end):
                 factor = scale
                 if contrast >= start:
                     factor *= vote.before_contrast if word < contrast else vote.after_contrast
-                valence = float(valences[unsigned(phrases.ids[unsigned(word)])])
-                prior = 0.0
-                if valence:
+                listed = float(valences[unsigned(phrases.ids[unsigned(word)])]) if len(valences) else 0.0
+                if listed:
                     is_negated = (words.marks[word] & NEGATED) != 0
-                    counted = float(phrases.weights[SHAPES * word])
-                    prior = _scaled(prior_weight(valence, is_negated, counted, vote), complaints)
-                subtotal = prior
+                    listed = prior_weight(listed, is_negated, float(phrases.weights[SHAPES * word]), vote)
+                    listed = factor * by_sign(listed, blend.praise, blend.complaint)
+                    score += listed
                 for shape in range(SHAPES):
-                    subtotal += _scaled(float(phrases.weights[unsigned(SHAPES * word + shape)]), complaints)
-                score += factor * subtotal
-                for shape in range(SHAPES if len(out.leans) else 0):
-                    at = SHAPES * word + shape
-                    place = text, word, shape, phrases.keys[at], wide(phrases.found[at])
-                    weight = factor * _scaled(float(phrases.weights[at]), complaints)
-                    count = _record(out, count, place, FROM_COUNTS, weight)
-                    count = _record(out, count, place, FROM_WORD_LIST, factor * prior * (shape == WORD))
+                    at = unsigned(SHAPES * word + shape)
+                    counted = factor * counted_part(float(phrases.weights[at]), blend)
+                    leaning = factor * by_sign(float(phrases.leans[at]), blend.lean_praise, blend.lean_complaint)
+                    opining = factor * blend.opinion * float(phrases.opinions[at])
+                    score += counted + leaning
+                    opinion += opining
+                    if len(out.words.leans) and phrases.keys[at]:
+                        prior = listed if shape == WORD else 0.0
+                        _spread(out.words.leans, word, shape, counted + leaning + prior)
+                        _spread(out.words.opinions, word, shape, opining)
+                        place = text, word, shape, phrases.keys[at], wide(phrases.found[at])
+                        count = _record(out, count, place, FROM_COUNTS, counted)
+                        count = _record(out, count, place, ballot.lean_origin, leaning)
+                        count = _record(out, count, place, FROM_WORD_LIST, prior)
             if len(sentences):
                 best = sentences[sentence]
-                weight = scale * _scaled(best["weight"], complaints)
+                weight = scale * by_sign(best["weight"], blend.praise, blend.complaint)
                 score += weight
                 place = text, start, best["matched"], best["node"], best["node"]
                 count = _record(out, count, place, FROM_SENTENCE, weight)
-        out.scores[text] = score
+        out.scored.scores[text] = score
+        base = blend.base + blend.log_length * math.log(length) + blend.inverse_root / math.sqrt(length)
+        out.scored.opinions[text] = opinion + base
     return count

@@ -48,6 +48,8 @@ class Vote(NamedTuple):
     # A text is weighed as a sentence up to the first length, and as a review from the second.
     sentence_words: int = 20
     review_words: int = 80
+    length_power: float = 0.5  # sums are divided by this power of the length, so that one band suits all lengths
+    count_sharpness: float = 0.5  # turns the scores of counts alone into log odds
 
 
 class HeldOut(NamedTuple):

@@ -21,6 +21,7 @@ class Grammar(NamedTuple):
     special_words: Ints  # their hashes, by open addressing
     traits: Ints
     negation_reach: int
+    faces: Ints  # by the byte of an emoticon's mouth: its emoji's four bytes, or 0
 
 
 @helper
@@ -48,6 +49,12 @@ class Language:
     abbreviations: WordList = ()  # a full stop after these ends no sentence
     domains: WordList = ()  # nor does one before these
     url_starts: WordList = ()
+    # In "never slept so well", a degree word after such a negator ends the negation.
+    comparing_negators: WordList = ()
+    degree_words: WordList = ()
+    faces: WordList = ()  # the mouth of an emoticon, then the emoji that it is read as
+    groups: WordList = ()  # words for groups of people, which may carry no sentiment
+    group_prefixes: WordList = ()  # "African American" is read as one word, so that every group's name is one
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Language":
@@ -76,6 +83,10 @@ class Language:
             traits.ABBREVIATION: self.abbreviations,
             traits.DOMAIN: self.domains,
             traits.URL_START: self.url_starts,
+            traits.COMPARING_NEGATOR: self.comparing_negators,
+            traits.DEGREE: self.degree_words,
+            traits.GROUP: self.groups,
+            traits.GROUP_PREFIX: self.group_prefixes,
             traits.LACKS_APOSTROPHE: tuple(word.replace("'", "") for word in self.contractions),
         }
 
@@ -89,7 +100,10 @@ class Language:
                     slot = (slot + 1) % _SLOTS
                 keys[slot] = key
                 found[slot] |= trait
-        return Grammar(keys, found, self.negation_reach)
+        faces = np.zeros(256, np.int64)
+        for mouth, emoji in ((face[0], face[1]) for face in self.faces):
+            faces[[ord(mouth), ord(mouth.upper())]] = int.from_bytes(emoji.encode(), "little")
+        return Grammar(keys, found, self.negation_reach, faces)
 
 
 @functools.cache

@@ -24,6 +24,7 @@ from bcmr.text.language import Grammar, Language, traits_of
 from bcmr.text.texts import MAX_TEXT_BYTES, Texts
 
 _SAW_SPACE = 1 << kinds.SPACE
+_SAW_SPACE_OR_OTHER = _SAW_SPACE | 1 << kinds.OTHER
 _SAW_PERIOD = 1 << kinds.PERIOD
 _SAW_END = 1 << kinds.SENTENCE_END | 1 << kinds.LINE_END
 _SAW_PAUSE = 1 << kinds.PAUSE
@@ -77,6 +78,28 @@ def _skip_url(data: Bytes, position: int, end: int) -> int:
         if 47 <= data[position - 1] <= 57 or 97 <= data[position - 1] | 32 <= 122:
             last = position
     return last
+
+
+@helper
+def _read_face(data: Bytes, start: int, end: int, is_spaced: bool, grammar: Grammar) -> tuple[int, int]:
+    """The emoticon whose eyes are here, as its emoji's bytes or 0, and the position after it."""
+    mouth = start + 2 if start + 2 < end and (data[start + 1] == 45 or data[start + 1] == 39) else start + 1
+    if mouth >= end or not (is_spaced or data[mouth] == 40 or data[mouth] == 41):  # "note:d" is no face
+        return 0, start
+    after = wide(data[mouth + 1]) if mouth + 1 < end else 32
+    runs_on = 97 <= after | 32 <= 122 or 47 <= after <= 57
+    face = 0 if runs_on else grammar.faces[data[mouth]]
+    return face, mouth + 1 if face else start
+
+
+@helper
+def _replace_last_word(out: Tokens, word: int, key: int, spelled: int, end: int) -> int:
+    """Put the word just spelled in place of the one before it, spanning both. Gives its spelling's end."""
+    target, source = out.spelling_offsets[word - 1], out.spelling_offsets[word]
+    for step in range(spelled - source):
+        out.spelling[target + step] = out.spelling[source + step]
+    out.hashes[word - 1], out.ends[word - 1], out.spelling_offsets[word] = key, end, target + spelled - source
+    return out.spelling_offsets[word]  # type: ignore[no-any-return]
 
 
 @helper
@@ -139,7 +162,7 @@ def _tokenise_text(
     sentence = out.text_offsets[text]
     word = first_word = out.sentence_offsets[sentence]
     spelled = out.spelling_offsets[word]
-    gap = periods = before = reach = 0
+    gap = periods = before = reach = negator = 0
     while position < end:
         start = position
         first_byte = spelled
@@ -156,7 +179,14 @@ def _tokenise_text(
             position += length
             byte = wide(data[unsigned(position)]) if position < end else 32
         key = mix(state)
-        if position == start or not (byte == 32 or byte == 46 or byte == 44):
+        face = 0
+        if position == start and (byte == 58 or byte == 59 or byte == 61):
+            face, position = _read_face(data, start, end, word == first_word or (gap & _SAW_SPACE) != 0, grammar)
+        if face:
+            store_eight(out.spelling, spelled, face)
+            spelled += 4
+            key = hash_bytes(out.spelling, first_byte, spelled)
+        elif position == start or not (byte == 32 or byte == 46 or byte == 44):
             if position == start:
                 point, position = (byte, start + 1) if byte == 32 else read_character(data, start, end, alphabet)
                 kind = wide(alphabet.entries[point]) & kinds.KIND_MASK
@@ -187,6 +217,9 @@ def _tokenise_text(
             if starts_url or (gap == _SAW_PERIOD and data[unsigned(position)] == 47):
                 position = _skip_url(data, position, end)
 
+        if current & traits.GROUP and before & traits.GROUP_PREFIX and not gap & ~_SAW_SPACE_OR_OTHER:
+            spelled, before, gap = _replace_last_word(out, word, key, spelled, position), current, 0
+            continue
         if gap & ~_SAW_SPACE:
             if word > first_word and _ends_sentence(gap, periods, before, current):
                 sentence += 1
@@ -203,7 +236,11 @@ def _tokenise_text(
         out.ends[unsigned(word)] = position
         word += 1
         out.spelling_offsets[unsigned(word)] = spelled
-        reach = grammar.negation_reach if current & traits.NEGATOR else reach - 1
+        reach -= 1
+        if current & traits.NEGATOR:
+            reach, negator = grammar.negation_reach, current
+        elif current & traits.DEGREE and negator & traits.COMPARING_NEGATOR:
+            reach = 0
         before = current
         periods = 0
         gap = _SAW_SPACE if position < end and data[unsigned(position)] == 32 else 0

@@ -8,6 +8,7 @@ from bcmr.count.partition import sample_rows
 from bcmr.count.pipeline import Counts
 from bcmr.engine import shards
 from bcmr.index.search import Words
+from bcmr.model.blend import Blend, Blends
 from bcmr.model.scorer import Scorer
 from bcmr.patterns.method import Fitting
 from bcmr.runtime.arrays import Floats, Ints, offsets_of
@@ -23,7 +24,7 @@ def _score_sample(scorer: Scorer, sample: shards.Frame) -> list[Floats]:
     words = Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"]))
     matches = scorer.match_held_out(words, review_offsets, sample["classes"], sample["emphasis"])
     units = (np.arange(review_offsets[-1] + 1), 1.0), (review_offsets, 1.0), (review_offsets, 2.0)
-    return [scorer.scores(matches, offsets, balance=balance) for offsets, balance in units]
+    return [scorer.scores(matches, at, Blends(Blend(), Blend(complaint=balance))).scores for at, balance in units]
 
 
 def _band_edge(scores: Floats, quantile: float, fitting: Fitting) -> float:
