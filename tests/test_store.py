@@ -1,16 +1,24 @@
 """A model is whole or refused, whatever happens to its files."""
 
 import json
+import os
 import pickle
 import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xxhash
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import bcmr
 from bcmr import BcmrError
 from bcmr.index import store
+from bcmr.index.draft import Draft
+from bcmr.index.parts import PAGE_BYTES
+from bcmr.loading.models import save_calibration
 from bcmr.training import build
 from tests.conftest import digest, pairs
 
@@ -106,3 +114,57 @@ def test_a_pickle_names_one_generation(copy, rows, model):
     assert opened.explain(TEXT) == model.explain(TEXT)
     with pytest.raises(BcmrError, match="is gone"):
         pickle.loads(stale)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from([0, 1, 7, PAGE_BYTES - 1, PAGE_BYTES, 2 * PAGE_BYTES + 1]), min_size=1, max_size=5))
+def test_checksums_are_of_the_files_pages(tmp_path_factory, sizes):
+    files = tmp_path_factory.mktemp("draft")
+    draft = Draft(str(files))
+    for size in sizes:
+        draft.append("noise", np.random.default_rng(size).integers(0, 256, size, np.uint8))
+    data = (files / "noise.bin").read_bytes()
+    expected = "".join(xxhash.xxh3_64_hexdigest(data[at : at + PAGE_BYTES]) for at in range(0, len(data), PAGE_BYTES))
+    assert draft.open().manifest["parts"]["noise"] == {"dtype": "|u1", "length": sum(sizes), "checksums": expected}
+
+
+def test_rollback_restores_the_model_and_its_calibration(copy, model, rows, cli):
+    with pytest.raises(BcmrError, match="no previous generation"):
+        cli("rollback", "-m", copy)
+    save_calibration(bcmr.load(copy), (-3.0, 4.0))
+    with pytest.warns(UserWarning, match="calibration"):
+        save_calibration(bcmr.train(pairs(rows[:100]), copy), (-5.0, 6.0))
+    assert bcmr.load(copy).band == (-5, 6)
+    assert digest(model) in cli("rollback", "-m", copy).err
+    assert (digest(bcmr.load(copy)), bcmr.load(copy).band) == (digest(model), (-3, 4))
+    with pytest.raises(BcmrError, match="rolled back already"):
+        cli("rollback", "-m", copy)
+    with pytest.warns(UserWarning, match="calibration"):
+        bcmr.train(pairs(rows[:200]), copy)
+    assert digest(model) in cli("rollback", "-m", copy).err
+    assert len(list((copy / store.GENERATIONS).glob("2*"))) == 2
+
+
+def test_rollback_refuses_a_damaged_generation(copy, model, rows, cli):
+    current = bcmr.train(pairs(rows[:100]), copy)
+    part = copy / store.GENERATIONS / model.generation.name / "word_hashes.bin"
+    part.write_bytes(part.read_bytes()[::-1])
+    with pytest.raises(BcmrError, match="damaged"):
+        cli("rollback", "-m", copy)
+    assert digest(bcmr.load(copy)) == digest(current)
+
+
+def test_a_generation_in_use_is_removed_by_a_later_training(copy, model, rows, monkeypatch):
+    first, remove_folder = copy / store.GENERATIONS / model.generation.name, shutil.rmtree
+
+    def as_on_windows(path, **options):
+        if os.fspath(path) == str(first):
+            raise PermissionError(13, "The file is being used by another process", path)
+        remove_folder(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", as_on_windows)
+        trained = [digest(bcmr.train(pairs(rows[:size]), copy)) for size in (100, 200)]
+    assert first.exists() and digest(bcmr.load(copy)) == trained[-1]
+    bcmr.train(pairs(rows[:300]), copy)
+    assert not first.exists()

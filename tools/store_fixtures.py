@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 
 import bcmr
-from bcmr.index.store import FORMAT_VERSION
+from bcmr.index.sealed import FORMAT_VERSION
 from bcmr.loading.models import METHODS
 from tools.corpora import made_up_rows
 

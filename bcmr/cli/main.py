@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from bcmr.cli import browse, lookup, predict, quality, report, train
+from bcmr.cli import browse, lookup, predict, production, quality, report, train
 from bcmr.cli.terminal import complain
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.version import __version__
@@ -49,6 +49,7 @@ for command in (
     *quality.COMMANDS,
     *browse.COMMANDS,
     *report.COMMANDS,
+    *production.COMMANDS,
 ):
     bcmr.add_command(command)
 

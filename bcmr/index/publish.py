@@ -1,45 +1,45 @@
-"""Writes a new generation of a model, then switches the pointer file to it.
+"""Changes which generation of a model is the current one: to a new one, or back to the previous.
 
-A folder cannot be replaced atomically, and an object store cannot rename. One small file can.
+A folder cannot be replaced atomically, and an object store cannot rename. One small pointer file can.
 """
 
 import contextlib
-import hashlib
-import json
 import os
 import secrets
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
-
+from bcmr.index.draft import Draft as Draft
+from bcmr.index.sealed import seal
+from bcmr.index.single_file import is_single_file
 from bcmr.index.store import (
-    FORMAT_VERSION,
     GENERATION_NAME,
     GENERATIONS,
     MANIFEST,
-    PAGE_BYTES,
     POINTER,
-    Generation,
-    checksum,
+    discard,
+    open_generation,
+    previous_generation,
     read_pointer,
-    seal,
 )
 from bcmr.runtime import storage
-from bcmr.runtime.arrays import Array, Ints
 from bcmr.runtime.errors import BcmrError
-from bcmr.runtime.hashing import range_of
 
 _LOCK = ".lock"
 _ABANDONED_SECONDS = 24 * 3600
+_WRITING_THREADS = 4
 
 
 def check_writable(location: storage.Location) -> None:
     """Refuse a folder that holds anything but a bcmr model, before any work is done."""
     folder = storage.absolute(location)
+    if is_single_file(folder):
+        raise BcmrError(
+            f"{folder} names an exported model, which never changes. Use a model folder, then `bcmr export` it."
+        )
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise BcmrError(f"{folder} is a file, and a model is a folder. Choose another place with -o.")
     names = {name for name in storage.names_in(folder) if not name.startswith(f".{POINTER}")} - {
@@ -59,68 +59,6 @@ def check_writable(location: storage.Location) -> None:
         raise BcmrError(f"Cannot write the model into {parent}. Choose another place with -o.")
 
 
-class Draft:
-    """A generation being written, a piece of each array at a time."""
-
-    def __init__(self, files: str) -> None:
-        self.files = files
-        self.manifest: dict[str, Any] = {"format_version": FORMAT_VERSION}
-        self._kinds: dict[str, np.dtype[Any]] = {}
-        self._lengths: dict[str, int] = {}
-
-    def append(self, part: str, values: Array) -> None:
-        kind = self._kinds.setdefault(part, values.dtype.newbyteorder("<"))
-        self._lengths[part] = self.length(part) + values.size
-        with open(f"{self.files}/{part}.bin", "ab") as file:
-            file.write(np.ascontiguousarray(values, kind).reshape(-1).view(np.uint8).data)
-
-    def length(self, part: str) -> int:
-        return self._lengths.get(part, 0)
-
-    def append_offsets(self, part: str, lengths: Array, of: str) -> None:
-        """Where rows of the given lengths will end in the part `of`, which must be appended to next."""
-        if not self.length(part):
-            self.append(part, np.zeros(1, np.int64))
-        self.append(part, self.length(of) + np.cumsum(lengths, dtype=np.int64))
-
-    def _pages(self, part: str, size: int = PAGE_BYTES) -> Iterator[bytes]:
-        with open(f"{self.files}/{part}.bin", "rb") as file:
-            yield from iter(lambda: file.read(size), b"")
-
-    def add_directory(self, part: str, of: str) -> None:
-        """For sorted keys, or records that start with one: where each of many small key ranges begins."""
-        buckets, seen, kind = self.length(of) + 1, 0, self._kinds[of]
-        for page in self._pages(of, PAGE_BYTES * kind.itemsize):
-            values = np.frombuffer(page, kind)
-            keys: Ints = values[kind.names[0]] if kind.names else values
-            homes = range_of(keys, buckets) - self.length(part)
-            sizes = np.bincount(homes + 1)  # the first range may have begun on the page before
-            self.append(part, (seen + np.cumsum(sizes)[:-1]).astype(np.int32))
-            seen += len(keys)
-        self.append(part, np.full(buckets + 1 - self.length(part), seen, np.int32))
-
-    def digest(self, settings: dict[str, Any], parts: list[str]) -> str:
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-        for part in parts:
-            numbers = self.length(part) * len(self._kinds[part].names or [part])
-            digest.update(f"{part} {numbers}".encode())
-            for page in self._pages(part):
-                digest.update(page)
-        return digest.hexdigest()
-
-    def open(self) -> Generation:
-        """Finish the arrays, and map them."""
-        self.manifest["parts"] = {
-            part: {
-                "dtype": kind.descr if kind.names else kind.str,
-                "length": self.length(part),
-                "checksums": "".join(map(checksum, self._pages(part))),
-            }
-            for part, kind in sorted(self._kinds.items())
-        }
-        return Generation(self.files, self.manifest)
-
-
 @contextlib.contextmanager
 def publishing(location: storage.Location) -> Iterator[Draft]:
     """The draft becomes the model only if the block ends without an error."""
@@ -129,34 +67,69 @@ def publishing(location: storage.Location) -> Iterator[Draft]:
     name = f"{_timestamp(time.time())}-{secrets.token_hex(4)}"
     files = f"{folder}/{GENERATIONS}/{name}"
     storage.make_folder(f"{folder}/{GENERATIONS}")
-    with storage.exclusive(f"{folder}/{GENERATIONS}/{_LOCK}"), contextlib.ExitStack() as stack:
+    with storage.exclusive(f"{folder}/{GENERATIONS}/{_LOCK}"):
         try:
             storage.make_folder(files)
-            draft = Draft(stack.enter_context(tempfile.TemporaryDirectory()) if storage.is_remote(files) else files)
-            yield draft
-            _commit(draft, files)
+            with _remote_draft(files) if storage.is_remote(files) else _local_draft(files) as draft:
+                yield draft
+            with storage.write_atomically(f"{files}/{MANIFEST}", durable=True) as file:
+                file.write(seal(draft.manifest))
         except BaseException:
-            storage.remove(files)
+            discard(files)
             raise
         _switch(folder, name)
+
+
+def roll_back(location: storage.Location) -> None:
+    """Make the previous generation the current one. Running it again is refused, so a retry cannot undo it."""
+    folder = storage.absolute(location)
+    previous_generation(folder)  # a folder that is no model gets no lock file
+    with storage.exclusive(f"{folder}/{GENERATIONS}/{_LOCK}"):
+        previous = previous_generation(folder)
+        open_generation(folder, previous).verify()
+        _point(folder, previous, None)
 
 
 def _timestamp(seconds: float) -> str:
     return time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
 
 
-def _commit(draft: Draft, files: str) -> None:
-    if "parts" not in draft.manifest:
-        draft.open()
-    for part in draft.manifest["parts"]:
-        with open(f"{draft.files}/{part}.bin", "r+b") as local:
-            if storage.is_remote(files):
-                with storage.write_atomically(f"{files}/{part}.bin") as remote:
-                    shutil.copyfileobj(local, remote)
-            else:
-                os.fsync(local.fileno())
-    with storage.write_atomically(f"{files}/{MANIFEST}", durable=True) as file:
-        file.write(seal(draft.manifest))
+@contextlib.contextmanager
+def _local_draft(files: str) -> Iterator[Draft]:
+    """The parts of an opened draft go to disk while the model is fitted, which leaves little to wait for at the end."""
+    with ThreadPoolExecutor(_WRITING_THREADS) as pool:
+        syncs: list[Future[None]] = []
+
+        def start_syncing(draft: Draft) -> None:
+            syncs.extend(pool.submit(_sync, f"{files}/{part}.bin") for part in draft.manifest["parts"])
+
+        draft = Draft(files, on_open=start_syncing)
+        yield draft
+        draft.list_parts()
+        start_syncing(draft)
+        for sync in syncs:
+            sync.result()
+
+
+def _sync(path: str) -> None:
+    with open(path, "r+b") as file:
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _remote_draft(files: str) -> Iterator[Draft]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        draft = Draft(scratch)
+        yield draft
+        draft.list_parts()
+        for part in draft.manifest["parts"]:
+            with open(f"{scratch}/{part}.bin", "rb") as local, storage.write_atomically(f"{files}/{part}.bin") as copy:
+                shutil.copyfileobj(local, copy)
+
+
+def _point(folder: str, generation: str, previous: str | None) -> None:
+    with storage.write_atomically(f"{folder}/{POINTER}", durable=True) as file:
+        file.write(seal({"generation": generation, "previous": previous}))
 
 
 def _switch(folder: str, name: str) -> None:
@@ -164,11 +137,10 @@ def _switch(folder: str, name: str) -> None:
         old = read_pointer(folder)
     except BcmrError:
         old = {}
-    with storage.write_atomically(f"{folder}/{POINTER}", durable=True) as file:
-        file.write(seal({"generation": name, "previous": old.get("generation")}))
+    _point(folder, name, old.get("generation"))
     # Without a lock, as on an object store, a recent stranger may be another run's unfinished work.
     settled = _timestamp(time.time() - _ABANDONED_SECONDS)
     for other in filter(GENERATION_NAME.fullmatch, storage.names_in(f"{folder}/{GENERATIONS}")):
         is_stale = not storage.is_remote(folder) or other == old.get("previous") or other < settled
         if old and is_stale and other not in (name, old["generation"]):
-            storage.remove(f"{folder}/{GENERATIONS}/{other}")
+            discard(f"{folder}/{GENERATIONS}/{other}")

@@ -1,146 +1,38 @@
-"""Opens a model folder. The layout is in docs/formats.md; `publish` writes it."""
+"""Opens a model's folder or its single file, here or at a URL. The layouts are in docs/formats.md."""
 
-import copy
-import json
-import mmap
+import contextlib
 import os
 import re
-from typing import Any
+import shutil
+from collections.abc import Iterator
+from typing import IO, Any
 
-import numpy as np
-import xxhash
-
+from bcmr.index import single_file
+from bcmr.index.parts import Part, bytes_of
+from bcmr.index.sealed import REMEDY, checksum, damaged, read_sealed
+from bcmr.index.single_file import is_single_file
 from bcmr.runtime import jit, storage
 from bcmr.runtime.arrays import Array
 from bcmr.runtime.errors import BcmrError
 
-FORMAT_VERSION = 2
 POINTER = "bcmr-model.json"
 GENERATIONS = "generations"
 MANIFEST = "manifest.json"
-PAGE_BYTES = 1 << 16
 GENERATION_NAME = re.compile(r"\d{8}T\d{6}-[0-9a-f]{8}")
-_CHECKSUM_DIGITS = 16
-_FORMAT_1_FIELDS = {
-    "nodes": ("fixed", "free", "words", "negative", "positive", "sign"),
-    "phrase_counts": ("phrase_negative", "phrase_positive", "negative_emphasis", "positive_emphasis"),
-    "bounds": ("least_positive", "least_negative"),
-}
-_RETRAIN = "Restore it from a copy, or train again."
-
-
-def checksum(data: Any) -> str:
-    return xxhash.xxh3_64_hexdigest(data)
-
-
-def seal(content: dict[str, Any]) -> bytes:
-    """JSON with a checksum of its own content."""
-    content = {"format_version": FORMAT_VERSION, **content}
-    return json.dumps({**content, "checksum": checksum(json.dumps(content).encode())}, indent=1).encode()
-
-
-def read_sealed(path: str) -> dict[str, Any]:
-    try:
-        content = dict(json.loads(storage.read(path)))
-        version, expected = int(content["format_version"]), content.pop("checksum", None)
-    except (ValueError, TypeError, KeyError) as error:
-        raise BcmrError(f"The model file {path} is damaged. {_RETRAIN}") from error
-    if version > FORMAT_VERSION:
-        raise BcmrError(
-            f"{path} has model format {version}, which is newer than this bcmr reads ({FORMAT_VERSION}). Upgrade bcmr."
-        )
-    if checksum(json.dumps(content).encode()) != expected:
-        raise BcmrError(f"The model file {path} is damaged. {_RETRAIN}")
-    return content
-
-
-def read_pointer(folder: str) -> dict[str, Any]:
-    try:
-        return read_sealed(f"{folder}/{POINTER}")
-    except (FileNotFoundError, NotADirectoryError):
-        if os.path.isfile(folder) or set(storage.names_in(folder)) - {GENERATIONS}:
-            raise BcmrError(
-                f"{folder} is not a bcmr model folder: it has no {POINTER}. Name a model with -m."
-            ) from None
-        raise BcmrError(
-            f"There is no model at {folder}. Train one with `bcmr train CORPUS`, or name one with -m."
-        ) from None
-
-
-def dtype_of(entry: dict[str, Any]) -> np.dtype[Any]:
-    """A part holds numbers, or records written as pairs of a field's name and type."""
-    return np.dtype(entry["dtype"] if isinstance(entry["dtype"], str) else list(map(tuple, entry["dtype"])))
-
-
-class Part:
-    """A mapped array whose pages are each checked when first read, so a large model opens as fast as a small one."""
-
-    def __init__(self, path: str, entry: dict[str, Any]) -> None:
-        self._path, self._checksums = path, entry["checksums"]
-        self.dtype = dtype_of(entry)
-        with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            if size != entry["length"] * self.dtype.itemsize:
-                raise BcmrError(f"The model file {path} is truncated or damaged. {_RETRAIN}")
-            self._bytes = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b"")
-        self._values = np.frombuffer(self._bytes, self.dtype)
-        self._unchecked = set(range(-(-size // PAGE_BYTES)))
-
-    def field(self, name: str) -> "Part":
-        """One field of each record. It shares this part's checks."""
-        view = copy.copy(self)
-        view._values = self._values[name]
-        return view
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __getitem__(self, where: int | slice) -> Any:
-        start, stop = (where.start, where.stop) if isinstance(where, slice) else (where, where + 1)
-        size = self.dtype.itemsize
-        for page in range(int(start) * size // PAGE_BYTES, (int(stop) * size - 1) // PAGE_BYTES + 1):
-            if page in self._unchecked:
-                self._check(page)
-        return self._values[where]
-
-    def take(self, positions: Array) -> Array:
-        if self._unchecked:
-            starts = positions.astype(np.int64) * self.dtype.itemsize
-            pages = np.append(starts, starts + self.dtype.itemsize - 1) // PAGE_BYTES
-            for page in self._unchecked.intersection(pages.tolist()):
-                self._check(page)
-        return self._values[positions]
-
-    def _check(self, page: int) -> None:
-        expected = self._checksums[page * _CHECKSUM_DIGITS : (page + 1) * _CHECKSUM_DIGITS]
-        if checksum(self._bytes[page * PAGE_BYTES : (page + 1) * PAGE_BYTES]) != expected:
-            raise BcmrError(f"The model file {self._path} is damaged near byte {page * PAGE_BYTES:,}. {_RETRAIN}")
-        self._unchecked.discard(page)
-
-    def whole(self) -> Array:
-        for page in self._unchecked.copy():
-            self._check(page)
-        return self._values
-
-
-def _with_names(part: str, entry: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 stored records as runs of plain numbers."""
-    if part not in _FORMAT_1_FIELDS or not isinstance(entry["dtype"], str):
-        return entry
-    names = _FORMAT_1_FIELDS[part]
-    return entry | {"dtype": [[name, entry["dtype"]] for name in names], "length": entry["length"] // len(names)}
+_DOWNLOAD_BYTES = 1 << 23
 
 
 class Generation:
-    """One immutable version of a model. Its files stay readable even if a retrain removes them."""
+    """One immutable version of a model. Its files stay readable even if a retrain removes them.
 
-    def __init__(self, files: str, manifest: dict[str, Any], folder: str = "", name: str = "") -> None:
-        self.manifest, self.folder, self.name = manifest, folder, name
-        entries = manifest["parts"].items()
-        self.parts = {part: Part(f"{files}/{part}.bin", _with_names(part, entry)) for part, entry in entries}
+    For an exported model, `folder` is the file and `name` is a checksum of its content.
+    """
+
+    def __init__(self, parts: dict[str, Part], manifest: dict[str, Any], folder: str = "", name: str = "") -> None:
+        self.parts, self.manifest, self.folder, self.name = parts, manifest, folder, name
         # An array may be a part of its own or a field of a part's records, and readers need not know which.
-        fields = {name: part.field(name) for part in self.parts.values() for name in part.dtype.names or ()}
-        self.columns = fields | self.parts
+        fields = {name: part.field(name) for part in parts.values() for name in part.dtype.names or ()}
+        self.columns = fields | parts
 
     def array(self, column: str) -> Array:
         return self.columns[column].whole()
@@ -153,39 +45,131 @@ class Generation:
         return sum(self.array(part).nbytes for part in self.parts)
 
 
-def open_generation(location: storage.Location, name: str | None = None) -> Generation:
-    folder = storage.absolute(location)
+def read_pointer(folder: str) -> dict[str, Any]:
+    try:
+        return read_sealed(f"{folder}/{POINTER}")
+    except (FileNotFoundError, NotADirectoryError):
+        if os.path.isfile(folder):
+            raise BcmrError(f"{folder} is not a bcmr model folder, nor a file from `bcmr export`.") from None
+        if set(storage.names_in(folder)) - {GENERATIONS}:
+            raise BcmrError(
+                f"{folder} is not a bcmr model folder: it has no {POINTER}. Name a model with -m."
+            ) from None
+        raise _no_model(folder) from None
+
+
+def _no_model(path: str) -> BcmrError:
+    return BcmrError(f"There is no model at {path}. Train one with `bcmr train CORPUS`, or name one with -m.")
+
+
+def current_generation(path: str) -> str:
+    """Its name, without opening it."""
+    if not is_single_file(path):
+        return str(read_pointer(path)["generation"])
+    with _streamed(path) as file:
+        return checksum(single_file.read_header(file, path))
+
+
+def previous_generation(path: str) -> str:
+    if is_single_file(path):
+        raise BcmrError(f"{path} is an exported model, which has no previous generation. A model folder keeps one.")
+    if not (name := read_pointer(path)["previous"]):
+        raise BcmrError(f"The model {path} has no previous generation: it was trained once, or is rolled back already.")
+    return str(name)
+
+
+def parts_in(files: str, manifest: dict[str, Any], in_memory: bool = False) -> dict[str, Part]:
+    paths = {part: f"{files}/{part}.bin" for part in manifest["parts"]}
+    return {part: Part(part, manifest["parts"][part], bytes_of(path, in_memory), path) for part, path in paths.items()}
+
+
+def open_generation(location: storage.Location, name: str | None = None, in_memory: bool = False) -> Generation:
+    """The current generation, unless one is named."""
+    path = storage.absolute(location)
+    if not is_single_file(path):
+        return _open_in_folder(path, name, in_memory)
+    try:
+        data = bytes_of(_downloaded_file(path) if storage.is_remote(path) else path, in_memory)
+    except FileNotFoundError:
+        raise _no_model(path) from None
+    header, manifest, parts = single_file.contents(data, path)
+    if name and name != checksum(header):
+        raise BcmrError(f"The model {path} has been replaced by another. Load the model again.")
+    return Generation(parts, manifest, path, checksum(header))
+
+
+def _open_in_folder(folder: str, name: str | None, in_memory: bool) -> Generation:
     current = name or read_pointer(folder)["generation"]
     try:
         if not GENERATION_NAME.fullmatch(current):
-            raise BcmrError(f"The model file {folder}/{POINTER} is damaged. {_RETRAIN}")
+            raise damaged(f"{folder}/{POINTER}")
         files = f"{folder}/{GENERATIONS}/{current}"
         manifest = read_sealed(f"{files}/{MANIFEST}")
         if not all(part.isidentifier() for part in manifest["parts"]):
-            raise BcmrError(f"The model file {files}/{MANIFEST} is damaged. {_RETRAIN}")
-        return Generation(_cached(files, manifest) if storage.is_remote(files) else files, manifest, folder, current)
+            raise damaged(f"{files}/{MANIFEST}")
+        local = _downloaded_parts(files, manifest) if storage.is_remote(files) else files
+        return Generation(parts_in(local, manifest, in_memory), manifest, folder, current)
     except FileNotFoundError as error:
         if name:
-            raise BcmrError(f"Generation {name} of the model {folder} is gone. Load the model again.") from error
+            raise BcmrError(
+                f"Generation {name} of the model {folder} is gone. "
+                "A folder keeps only two, and `bcmr export` makes a copy that lasts."
+            ) from error
         if read_pointer(folder)["generation"] != current:  # retrained twice while it was being opened
-            return open_generation(folder)
-        raise BcmrError(f"The model {folder} is damaged: {error.filename or error} is missing. {_RETRAIN}") from error
+            return _open_in_folder(folder, None, in_memory)
+        raise BcmrError(f"The model {folder} is damaged: {error.filename or error} is missing. {REMEDY}") from error
 
 
-def _cached(files: str, manifest: dict[str, Any]) -> str:
-    """A local copy of a remote generation. Older generations of the same model make way for it."""
-    import shutil
+def discard(path: str) -> None:
+    """Windows cannot delete a file that some process has mapped. The next clearing takes what this one leaves."""
+    with contextlib.suppress(OSError):
+        storage.remove(path)
 
-    generations, _, name = files.rpartition("/")
-    cache = f"{jit.cache_folder()}/models/{checksum(generations.encode())}"
+
+@contextlib.contextmanager
+def _streamed(path: str) -> Iterator[IO[bytes]]:
+    """Read from start to end, which any web server allows."""
+    try:
+        file = storage.filesystem(path).open(path, block_size=0) if storage.is_remote(path) else storage.open_file(path)
+    except FileNotFoundError:
+        raise _no_model(path) from None
+    with file:
+        yield file
+
+
+def _cache_for(source: str, name: str) -> str:
+    """A folder for the local copy of a remote generation. Older generations of the same model make way for it."""
+    cache = f"{jit.cache_folder()}/models/{checksum(source.encode())}"
     storage.make_folder(f"{cache}/{name}")
-    for older in sorted(set(storage.names_in(cache)) - {name})[:-1]:
-        storage.remove(f"{cache}/{older}")
+    others = [f"{cache}/{other}" for other in storage.names_in(cache) if other != name]
+    with contextlib.suppress(FileNotFoundError):  # another process is clearing them
+        for older in sorted(others, key=os.path.getmtime)[:-1]:
+            discard(older)
+    return f"{cache}/{name}"
+
+
+def _downloaded_parts(files: str, manifest: dict[str, Any]) -> str:
+    generations, _, name = files.rpartition("/")
+    cache = _cache_for(generations, name)
     for part, entry in manifest["parts"].items():
-        path = f"{cache}/{name}/{part}.bin"
+        path = f"{cache}/{part}.bin"
         try:
-            Part(path, entry).whole()
+            Part(part, entry, bytes_of(path), path).whole()
         except (FileNotFoundError, BcmrError):
             with storage.open_file(f"{files}/{part}.bin") as remote, storage.write_atomically(path) as local:
                 shutil.copyfileobj(remote, local)
-    return f"{cache}/{name}"
+    return cache
+
+
+def _downloaded_file(url: str) -> str:
+    with _streamed(url) as remote:
+        header = single_file.read_header(remote, url)
+        path = f"{_cache_for(url.partition('?')[0], checksum(header))}/model{single_file.SUFFIX}"
+        try:
+            _, manifest, parts = single_file.contents(bytes_of(path), path)
+            Generation(parts, manifest).verify()
+        except (FileNotFoundError, BcmrError):
+            with storage.write_atomically(path) as local:
+                local.write(header)
+                shutil.copyfileobj(remote, local, _DOWNLOAD_BYTES)
+    return path

@@ -1,8 +1,11 @@
-"""Opens a model folder as the right kind of model."""
+"""Opens a model as the right kind, with its calibration; and saves it as one file."""
 
+import os
 from typing import Any
 
-from bcmr.index.store import Generation, open_generation, read_sealed, seal
+from bcmr.index import single_file
+from bcmr.index.sealed import read_sealed, seal
+from bcmr.index.store import Generation, current_generation, open_generation
 from bcmr.model.base import Model
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
@@ -11,6 +14,7 @@ COUNTING = "count"
 DOCUMENT_METHODS = ("sse", "sse-w", "ltc", "perceptron", "svm")
 METHODS = (COUNTING, *DOCUMENT_METHODS)
 CALIBRATION = "calibration.json"
+_EXPORTED_BAND = "calibrated_band"
 
 
 def _model_of(generation: Generation, **adjustments: Any) -> Model:
@@ -26,21 +30,49 @@ def _model_of(generation: Generation, **adjustments: Any) -> Model:
     raise BcmrError(f"The model {generation.folder} uses the method {method!r}, which this bcmr lacks. Upgrade bcmr.")
 
 
-def load(location: storage.Location) -> Model:
-    generation = open_generation(location)
+def _bands(folder: str) -> dict[str, list[float]]:
+    """By digest, since a band fitted to other counts does not apply. Earlier ones are kept for a rollback."""
+    if single_file.is_single_file(folder):
+        return {}
     try:
-        calibration = read_sealed(f"{generation.folder}/{CALIBRATION}")
+        calibration = read_sealed(f"{folder}/{CALIBRATION}")
     except FileNotFoundError:
-        return _model_of(generation)
+        return {}
     except BcmrError as error:
-        raise BcmrError(
-            f"Cannot read {generation.folder}/{CALIBRATION}. Delete it, and run `bcmr calibrate` again."
-        ) from error
-    # A band fitted to other counts does not apply.
-    applies = calibration["digest"] == generation.manifest["info"]["digest"]
-    return _model_of(generation, band=tuple(calibration["band"])) if applies else _model_of(generation)
+        raise BcmrError(f"Cannot read {folder}/{CALIBRATION}. Delete it, and run `bcmr calibrate` again.") from error
+    return {**calibration.get("earlier", {}), calibration["digest"]: calibration["band"]}
+
+
+def load(location: storage.Location, name: str | None = None, *, in_memory: bool = False) -> Model:
+    """The current generation, unless one is named."""
+    generation = open_generation(location, name, in_memory)
+    manifest = generation.manifest
+    band = _bands(generation.folder).get(manifest["info"]["digest"], manifest.get(_EXPORTED_BAND))
+    return _model_of(generation, band=tuple(band)) if band else _model_of(generation)
+
+
+def version_of(location: storage.Location) -> object:
+    """A value that is quick to read, and changes whenever `load` would give another model."""
+    path = storage.absolute(location)
+    return current_generation(path), _bands(path)
 
 
 def save_calibration(model: Model, band: tuple[float, float]) -> None:
-    with storage.write_atomically(f"{model.generation.folder}/{CALIBRATION}", durable=True) as file:
-        file.write(seal({"digest": model.info()["digest"], "band": list(band)}))
+    folder = model.generation.folder
+    if single_file.is_single_file(folder):
+        raise BcmrError(f"{folder} is an exported model, which never changes. Calibrate its folder, then export again.")
+    calibration = seal({"digest": model.info()["digest"], "band": list(band), "earlier": _bands(folder)})
+    with storage.write_atomically(f"{folder}/{CALIBRATION}", durable=True) as file:
+        file.write(calibration)
+
+
+def export(model: Model, location: storage.Location) -> int:
+    """Save the model as one file, atomically, and give its size. The same model always gives the same bytes."""
+    path = storage.absolute(location)
+    if os.path.isdir(path):
+        raise BcmrError(f"{path} is a folder. Give the file another name.")
+    if not path.endswith(single_file.SUFFIX):
+        raise BcmrError(f"Cannot export to {path}: end its name with {single_file.SUFFIX}.")
+    manifest = model.generation.manifest | {_EXPORTED_BAND: getattr(model, "calibrated_band", None)}
+    with storage.write_atomically(path, durable=True) as file:
+        return single_file.write(file, manifest, model.generation.parts)
