@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -52,10 +53,9 @@ def read_options(command: Command) -> Command:
     """Adds the flags that say how to read a file, and passes them on as `options`."""
 
     @functools.wraps(command)
-    def with_options(
-        text_column: Any, rating_column: Any, positive: Any, negative: Any, encoding: str | None, **others: Any
-    ) -> None:
-        command(options=ReadOptions.of(text_column, rating_column, positive, negative, encoding), **others)
+    def with_options(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in inspect.signature(ReadOptions.of).parameters}
+        command(options=ReadOptions.of(**flags), **arguments)
 
     return together(
         click.option(
@@ -80,6 +80,8 @@ def read_options(command: Command) -> Command:
         click.option(
             "--encoding", metavar="NAME", help="The text's encoding, where it is not UTF-8, UTF-16 or Windows-1252."
         ),
+        click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number from 1."),
+        click.option("--label-separator", metavar="SEP", help="What stands between the labels of a row with several."),
     )(with_options)
 
 

@@ -8,12 +8,14 @@ from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import looks_like_rating
 from bcmr.runtime.errors import BcmrError
 
-_TEXT_NAME = re.compile(r"(customer|user|guest|verified|full)?(reviews?)?(text|body|content|comments?|)|sentence|tweet")
+_TEXT_NAME = re.compile(
+    r"(customer|user|guest|verified|full|my)?(reviews?)?(text|body|content|comments?|)|sentence|tweet"
+)
 # The first pattern that matches any column decides.
 _RATING_NAMES = [
-    re.compile(r"(reviews?|user|customer)?(overall|stars?|(overall|stars?)?ratings?)(15|outof5)?|labels?"),
+    re.compile(r"(reviews?|user|customer|my)?(overall|stars?|(overall|stars?)?ratings?)(15|outof5)?|labels?"),
     re.compile(r"(reviews?|reviewer|overall)?score|sentiment|polarity|rate"),
-    re.compile(r"class|target|liked|feedback|.*(rating|stars|label)"),
+    re.compile(r"class|target|liked|feedback|recommend(ed|ation)?|.*(rating|stars|label)"),
 ]
 
 
@@ -23,11 +25,18 @@ def plain_name(name: str) -> str:
 
 def is_text_name(name: str) -> bool:
     plain = plain_name(name[:60])
-    return plain not in ("", "customer", "user", "guest", "verified", "full") and bool(_TEXT_NAME.fullmatch(plain))
+    return plain not in ("", "customer", "user", "guest", "verified", "full", "my") and bool(
+        _TEXT_NAME.fullmatch(plain)
+    )
 
 
 def is_rating_name(name: str) -> bool:
     return any(pattern.fullmatch(plain_name(name[:60])) for pattern in _RATING_NAMES[:2])
+
+
+def may_hold_ids(name: str) -> bool:
+    """Whether a column's numbers name things, such as topics, rather than rate them."""
+    return not is_rating_name(name) and not re.search(r"rating|star|score|^column\d+$", plain_name(name))
 
 
 def listed(names: Sequence[str]) -> str:

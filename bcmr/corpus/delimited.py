@@ -16,7 +16,7 @@ from bcmr.corpus.dialect import Dialect, find_dialect
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Bytes, Ints
 from bcmr.runtime.errors import BcmrError
@@ -108,7 +108,7 @@ class Delimited(Table):
             if count:
                 yield _Block(data[edges[0] : edges[-1]], np.diff(edges), above)
 
-    def parse(self, block: _Block, wanted: Sequence[int]) -> Rows:
+    def parse(self, block: _Block, wanted: Sequence[int]) -> ParsedBlock:
         starts = np.cumsum(block.lengths) - block.lengths
         # In a table of one column, a blank line is a row with an empty cell.
         is_row = ~np.isin(np.frombuffer(block.data, np.uint8)[starts], (10, 13)) | (len(self.names) == 1)
@@ -117,7 +117,7 @@ class Delimited(Table):
         with contextlib.suppress(pa.ArrowInvalid):
             table = self._parse_regular(data)
             if table.num_rows == len(numbers) and not self._may_be_wrapped(table):
-                return Rows([table.column(position).chunk(0) for position in wanted], numbers, span)
+                return ParsedBlock([table.column(position).chunk(0) for position in wanted], numbers, span)
         rows = [self._unwrap(row) for row in self.dialect.rows(data.decode()) if row or len(self.names) == 1]
         width = len(self.names)
         overflowing = [position for position, row in enumerate(rows) if any(row[width:])]
@@ -126,7 +126,7 @@ class Delimited(Table):
         columns = [string_column([row[position] if position < len(row) else "" for row in rows]) for position in wanted]
         # With a rating and then the text, or the text alone, the last cell is plainly all the rest.
         is_ambiguous = width > (1 if self.has_header else 2)
-        return Rows(columns, numbers, span, dict.fromkeys(overflowing if is_ambiguous else [], TOO_MANY_CELLS))
+        return ParsedBlock(columns, numbers, span, dict.fromkeys(overflowing if is_ambiguous else [], TOO_MANY_CELLS))
 
     def _parse_regular(self, data: bytes) -> Any:
         names = list(map(str, range(len(self.names))))

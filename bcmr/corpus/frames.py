@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bcmr.corpus import columns
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.table import SAMPLE_ROWS, sample_of, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, as_text, sample_of, string_column, to_json
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import from_strings, to_arrow
@@ -27,18 +27,19 @@ def as_files(corpus: Any, options: ReadOptions, folder: str, client: Any) -> tup
         return [corpus], options
     if isinstance(corpus, list | tuple) and corpus and all(isinstance(item, str | os.PathLike) for item in corpus):
         return list(corpus), options
-    library = type(corpus).__module__.partition(".")[0]
+    libraries = {kind.__module__.partition(".")[0] for kind in type(corpus).__mro__}
     storage.make_folder(folder)
-    if library.startswith("dask"):
+    if "dask" in libraries:
+        corpus = corpus if hasattr(corpus, "columns") else _bag_frame(corpus)
         chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
         corpus.iloc[:, list(chosen)].astype("string").to_parquet(
             folder, write_index=False, compute_kwargs={"scheduler": client}
         )
         return [folder], _reading(list(chosen.values()), options)
-    if library == "pandas" and hasattr(corpus, "columns"):
+    if "pandas" in libraries and hasattr(corpus, "columns"):
         chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
         tables: Iterable[Any] = [_pandas_table(corpus.iloc[:, list(chosen)])]
-    elif library in ("polars", "pyarrow") and hasattr(corpus, "select"):
+    elif libraries & {"polars", "pyarrow"} and hasattr(corpus, "select"):
         table = pa.table(corpus.collect() if hasattr(corpus, "collect") else corpus)
         chosen = _choose(table, options)
         tables = [table.select(list(chosen))]
@@ -51,13 +52,30 @@ def as_files(corpus: Any, options: ReadOptions, folder: str, client: Any) -> tup
     return [f"{folder}/rows.parquet"], _reading(names, options)
 
 
+def _bag_frame(bag: Any) -> Any:
+    """A Dask bag of records, or of (text, rating) pairs."""
+    first = bag.take(1, npartitions=-1)
+    names = list(first[0]) if first and isinstance(first[0], dict) else ["text", "rating"]
+    return bag.to_dataframe(meta=dict.fromkeys(names, object))
+
+
+def _cell_text(cell: Any) -> str:
+    """Several labels become a JSON list."""
+    if isinstance(cell, str):
+        return cell
+    is_several = isinstance(cell, Iterable) and not isinstance(cell, bytes)
+    return to_json(list(map(str, cell))) if is_several else "" if cell is None else str(cell)
+
+
 def _reading(names: list[str], options: ReadOptions) -> ReadOptions:
     return replace(options, text_columns=tuple(names[:-1]), rating_column=names[-1])
 
 
 def _pandas_table(frame: Any) -> Any:
     """Through strings, since a column of objects may mix numbers and words."""
-    strings = [pa.array(frame.iloc[:, position].astype("string")) for position in range(frame.shape[1])]
+    series = (frame.iloc[:, position] for position in range(frame.shape[1]))
+    cells = (column.map(_cell_text, na_action="ignore") if column.dtype == object else column for column in series)
+    strings = [pa.array(column.astype("string")) for column in cells]
     return pa.table(strings, list(map(str, frame.columns)))
 
 
@@ -76,8 +94,9 @@ def _pair_tables(pairs: Iterator[Any]) -> Iterator[Any]:
             if isinstance(pair, str | dict) or not hasattr(pair, "__len__") or len(pair) != 2:
                 raise BcmrError(f"Expected (text, rating) pairs but got {pair!r:.60}.")
         texts, ratings = zip(*group, strict=True)
-        ratings = tuple("" if rating is None else str(rating) for rating in ratings)
-        yield pa.table([to_arrow(from_strings(texts)), string_column(ratings)], ["text", "rating"])
+        yield pa.table(
+            [to_arrow(from_strings(texts)), string_column(list(map(_cell_text, ratings)))], ["text", "rating"]
+        )
 
 
 def _write(path: str, names: list[str], tables: Iterable[Any]) -> None:
@@ -87,4 +106,4 @@ def _write(path: str, names: list[str], tables: Iterable[Any]) -> None:
     settings = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     with storage.write_atomically(path) as file, pyarrow.parquet.ParquetWriter(file, schema, **settings) as writer:
         for table in tables:
-            writer.write_table(table.cast(schema), _GROUP_ROWS)
+            writer.write_table(pa.table(list(map(as_text, table.columns)), schema=schema), _GROUP_ROWS)

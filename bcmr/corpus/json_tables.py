@@ -16,7 +16,7 @@ import pyarrow.json
 from bcmr.corpus import streams
 from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
 from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import Texts, to_arrow
 
@@ -102,7 +102,7 @@ class JsonLines(Table):
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return self.stream.line_blocks(stripe, stripes)
 
-    def parse(self, block: bytes, wanted: Sequence[int]) -> Rows:
+    def parse(self, block: bytes, wanted: Sequence[int]) -> ParsedBlock:
         block = self.stream.utf8(block if not block or block.endswith(b"\n") else block + b"\n")
         data = np.frombuffer(block, np.uint8)
         offsets = np.concatenate([[0], np.flatnonzero(data == 10) + 1])
@@ -111,13 +111,13 @@ class JsonLines(Table):
             with contextlib.suppress(pa.ArrowException):
                 columns = self._parse_regular(block, names)
                 if columns and len(columns[0]) == span:
-                    return Rows(columns, np.arange(1, span + 1), span, lines=to_arrow(Texts(data, offsets)))
+                    return ParsedBlock(columns, np.arange(1, span + 1), span, lines=to_arrow(Texts(data, offsets)))
         numbered = {number: _trimmed(line) for number, line in enumerate(block.split(b"\n"), 1) if line.strip()}
         records = _parse_records(list(numbered.values()))
         problems = {position: NOT_JSON for position, record in enumerate(records) if record is None}
         columns = [self._column(name, [record.get(name) if record else None for record in records]) for name in names]
         lines = string_column([line.decode() for line in numbered.values()])
-        return Rows(columns, np.fromiter(numbered, np.int64), span, problems, lines)
+        return ParsedBlock(columns, np.fromiter(numbered, np.int64), span, problems, lines)
 
     def _type(self, name: str) -> Any:
         return _ARROW_TYPES.get(frozenset(self._kinds[name]), pa.large_string())

@@ -12,6 +12,8 @@ class ReadOptions:
     positive: tuple[str, ...] = ()
     negative: tuple[str, ...] = ()
     encoding: str | None = None
+    sheet: str | None = None
+    label_separator: str | None = None
 
     @classmethod
     def of(
@@ -21,10 +23,19 @@ class ReadOptions:
         positive: Any = None,
         negative: Any = None,
         encoding: str | None = None,
+        sheet: str | int | None = None,
+        label_separator: str | None = None,
     ) -> "ReadOptions":
         """From flags or keyword arguments, where each may be one value or several."""
-        rating = None if rating_column is None else str(rating_column)
-        return cls(_strings(text_column), rating, _strings(positive), _strings(negative), encoding)
+        return cls(
+            text_columns=_strings(text_column),
+            rating_column=None if rating_column is None else str(rating_column),
+            positive=_strings(positive),
+            negative=_strings(negative),
+            encoding=encoding,
+            sheet=None if sheet is None else str(sheet),
+            label_separator=label_separator,
+        )
 
 
 def _strings(values: Any) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from bcmr.corpus.columns import is_text_name
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, Rows, Table, every_nth, share_of, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, ParsedBlock, Table, every_nth, share_of, string_column
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 
@@ -62,8 +62,8 @@ class Parquet(Table):
                         raise BcmrError(f"{self.path} is damaged in row group {group + 1} ({error}).") from error
                 first += count
 
-    def parse(self, block: Any, wanted: Sequence[int]) -> Rows:
-        return Rows.consecutive([block.column(position) for position in wanted], block.num_rows)
+    def parse(self, block: Any, wanted: Sequence[int]) -> ParsedBlock:
+        return ParsedBlock.consecutive([block.column(position) for position in wanted], block.num_rows)
 
 
 def _rows_per_block(group: Any) -> int:
@@ -125,10 +125,10 @@ class Sheet(Table):
         for number, block in every_nth(iter(lambda: list(itertools.islice(rows, _BLOCK_FILES)), []), stripe, stripes):
             yield number, (block, 0 if number else self._rows_above)
 
-    def parse(self, block: tuple[list[list[str]], int], wanted: Sequence[int]) -> Rows:
+    def parse(self, block: tuple[list[list[str]], int], wanted: Sequence[int]) -> ParsedBlock:
         rows, above = block
         columns = [string_column([row[position] for row in rows]) for position in wanted]
-        return Rows(columns, np.arange(len(rows)) + above + 1, len(rows) + above)
+        return ParsedBlock(columns, np.arange(len(rows)) + above + 1, len(rows) + above)
 
 
 class LabelledLines(Table):
@@ -143,7 +143,7 @@ class LabelledLines(Table):
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return self.stream.line_blocks(stripe, stripes)
 
-    def parse(self, block: bytes, wanted: Sequence[int]) -> Rows:
+    def parse(self, block: bytes, wanted: Sequence[int]) -> ParsedBlock:
         lines = self.stream.utf8(block).decode().removesuffix("\n").split("\n") if block else []
         numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
         cells = [match.groups("") for number in numbers if (match := self._LINE.match(lines[number - 1].rstrip("\r")))]
@@ -151,7 +151,7 @@ class LabelledLines(Table):
             position: "several labels" for position, (_, text) in enumerate(cells) if text.startswith("__label__")
         }
         columns = [string_column([row[position] for row in cells]) for position in wanted]
-        return Rows(columns, np.array(numbers, np.int64), len(lines), problems)
+        return ParsedBlock(columns, np.array(numbers, np.int64), len(lines), problems)
 
 
 class LabelledFolders(Table):
@@ -174,14 +174,14 @@ class LabelledFolders(Table):
     def sample(self) -> list[list[str]]:
         return [[] for _ in self.names]
 
-    def parse(self, block: list[str], wanted: Sequence[int]) -> Rows:
+    def parse(self, block: list[str], wanted: Sequence[int]) -> ParsedBlock:
         files = [Stream(file, None).decoded_as(self._encoding) for file in block]
         columns = [
             [file.removeprefix(self.path + "/") for file in block],
             [os.path.basename(os.path.dirname(file)) for file in block],
             [file.utf8(b"".join(file.chunks(1 << 16))).decode() for file in files],
         ]
-        return Rows.consecutive([string_column(columns[position]) for position in wanted], len(block))
+        return ParsedBlock.consecutive([string_column(columns[position]) for position in wanted], len(block))
 
     def locate(self, row: int) -> tuple[str, int]:
         return self.files[row - 1], 1

@@ -1,5 +1,7 @@
 """Reads ratings as people write them, and decides their scale from all the values in a column."""
 
+import contextlib
+import json
 import math
 import re
 from collections import Counter
@@ -19,11 +21,10 @@ _NUMBER = re.compile(
 )
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?)\s*(?:-|–|\.\.|:)\s*(-?\d+(?:\.\d+)?)")
 _WORDS = {
-    **dict.fromkeys(["positive", "very positive", "pos", "true", "yes", "good"], POSITIVE),
-    **dict.fromkeys(["negative", "very negative", "neg", "false", "no", "bad"], NEGATIVE),
+    **dict.fromkeys(["positive", "very positive", "pos", "true", "yes", "good", "recommended"], POSITIVE),
+    **dict.fromkeys(["negative", "very negative", "neg", "false", "no", "bad", "not recommended"], NEGATIVE),
     **dict.fromkeys(["neutral", "neu", "mixed"], NEUTRAL),
 }
-_FLAGS = "Say which are which with --positive and --negative, such as --positive 7-10 --negative 1-4."
 
 
 def plain(value: str) -> str:
@@ -46,7 +47,8 @@ def looks_like_rating(value: str) -> bool:
 class Scale(NamedTuple):
     description: str
     classes: dict[str, str]  # by rating as written; a rating that is absent is unusable
-    is_stars: bool = False
+    is_stars: bool = False  # so its middle is no class
+    is_sets: bool = False  # each class is a set of labels, which `labels_in` gives
 
 
 def _scale(
@@ -81,7 +83,40 @@ def _chosen_scale(column: str, values: Mapping[str, int], options: ReadOptions) 
         return None if numeric and number_in(value) is None else rest
 
     positive, negative = (", ".join(side) or "the rest" for side in (options.positive, options.negative))
-    return _scale(f"{positive} positive; {negative} negative", values, classify)
+    is_stars = numeric and any((number_in(value) or 0) > 2 for value in values)
+    return _scale(f"{positive} positive; {negative} negative", values, classify, is_stars)
+
+
+def labels_in(name: str) -> list[str]:
+    """The labels of a class that is a set."""
+    return json.loads(name)  # type: ignore[no-any-return]
+
+
+def _listed(value: str) -> list[str] | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        if value.lstrip().startswith("["):
+            return [str(label) for label in json.loads(value) if label is not None]
+    return None
+
+
+def _label_name(value: str) -> str:
+    return re.sub(r"^(\d+)\.0$", r"\1", value.strip())
+
+
+def _set_scale(column: str, values: Mapping[str, int], separator: str | None) -> Scale:
+    """A set of labels is one class, named by its sorted JSON list."""
+
+    def labels_of(value: str) -> list[str]:
+        written = _listed(value)
+        if written is None:
+            written = value.split(separator) if separator else [value]
+        return sorted(set(map(_label_name, written)) - {""})
+
+    sets = {value: labels_of(value) for value in values}
+    if len(set().union(*sets.values())) > MAX_CLASSES:
+        raise BcmrError(f"{column} has over {MAX_CLASSES} different labels. Choose another with --rating-column.")
+    names = {value: json.dumps(labels, ensure_ascii=False) for value, labels in sets.items()}
+    return Scale("each row a set of labels", names, is_sets=True)
 
 
 def _star_class(value: str, classes: int) -> str | None:
@@ -93,14 +128,30 @@ def _star_class(value: str, classes: int) -> str | None:
     return NEUTRAL if classes == 4 and 2 < stars < 4 else str(math.floor(stars + 0.5))
 
 
-def decide_scale(column: str, values: Mapping[str, int], options: ReadOptions, classes: int | None = 2) -> Scale:
-    """`values` counts each rating as written. With `classes` None, unknown labels are classes of their own."""
+def decide_scale(
+    column: str, values: Mapping[str, int], options: ReadOptions, classes: int | None = 2, *, are_ids: bool = False
+) -> Scale:
+    """`values` counts each rating as written. With `classes` None, unknown labels are classes of their own.
+
+    So are numbers, if the column's name suggests that they `are_ids`.
+    """
     values = {value: count for value, count in values.items() if plain(value) not in ("", "nan")}
     if len(values) > MAX_DISTINCT_RATINGS:
         raise too_many_ratings(column)
     if options.positive or options.negative:
         return _chosen_scale(column, values, options)
     total = sum(values.values())
+    if (
+        options.label_separator
+        or sum(count for value, count in values.items() if _listed(value)) > _STRAY_SHARE * total
+    ):
+        if classes is not None:
+            raise BcmrError(
+                f"{column} gives a row several labels. To learn those, add --method sse-w, and no --classes."
+            )
+        return _set_scale(column, values, options.label_separator)
+    if classes is None and are_ids and len(values) <= MAX_CLASSES and all(map(str.isdecimal, map(_label_name, values))):
+        return _scale("each value a class", values, _label_name)
     numbers: Counter[float] = Counter()
     for value, count in values.items():
         if (number := number_in(value)) is not None:
@@ -127,8 +178,22 @@ def decide_scale(column: str, values: Mapping[str, int], options: ReadOptions, c
     if 5 * named >= 4 * total:
         return _scale("labels in words", values, lambda value: _WORDS.get(plain(value)))
     if classes is None and len(values) <= MAX_CLASSES:
-        return _scale("each value a class", values, lambda value: re.sub(r"(?<=^\d)\.0$", "", value.strip()))
-    raise BcmrError(f"The scale of {column} is not clear: it holds {_shown(values)}. {_FLAGS}")
+        return _scale("each value a class", values, _label_name)
+    raise BcmrError(
+        f"The scale of {column} is not clear: it holds {_shown(values)}. "
+        f"Say which are which with --positive and --negative, such as {_example_flags(values, sorted(numbers))}."
+    )
+
+
+def _example_flags(values: Mapping[str, int], numbers: list[float]) -> str:
+    """The top and the bottom two fifths of the column's numbers, or else its commonest value."""
+    if len(numbers) < 2:
+        return f"--positive {max(values, key=values.__getitem__)[:30]!r}"
+    reach = 0.4 * (numbers[-1] - numbers[0])
+    high = [number for number in numbers if number > numbers[-1] - reach]
+    low = [number for number in numbers if number < numbers[0] + reach]
+    positive, negative = (f"{side[0]:g}" + f"-{side[-1]:g}" * (len(side) > 1) for side in (high, low))
+    return f"--positive {positive} --negative {negative}"
 
 
 def _shown(values: Mapping[str, int]) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bcmr.corpus import columns
 from bcmr.corpus.discover import find_tables
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.table import Rows, Table, string_column
+from bcmr.corpus.table import ParsedBlock, Table, as_text, string_column
 from bcmr.runtime.arrays import Bools, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -28,7 +28,7 @@ class Batch:
     texts: Texts
     ratings: Ints  # positions in `rating_values`
     rating_values: list[str]
-    rows: Rows  # its columns are the extra ones that were asked for
+    rows: ParsedBlock  # its columns are the extra ones that were asked for
     rows_before: int = 0
 
     def has_text(self, words: Ints) -> Bools:
@@ -47,7 +47,7 @@ class Batch:
 
 def distinct_strings(column: Any) -> tuple[Ints, list[str]]:
     """A column as positions in a list of its different values."""
-    encoded = pc.dictionary_encode(column.cast(pa.large_string()), null_encoding="encode")
+    encoded = pc.dictionary_encode(as_text(column), null_encoding="encode")
     encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
     positions = np.from_dlpack(encoded.indices).astype(np.int64) if len(encoded) else np.zeros(0, np.int64)
     return positions, [value or "" for value in encoded.dictionary.to_pylist()]

@@ -1,6 +1,8 @@
 """What every file format provides: numbered blocks, each parsed into columns."""
 
 import itertools
+import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +18,7 @@ SAMPLE_ROWS = 500
 
 
 @dataclass
-class Rows:
+class ParsedBlock:
     columns: list[Any]  # Arrow arrays
     numbers: Ints  # of each row within the block, from 1, as an editor or a spreadsheet counts
     span: int  # how far the block advances that count
@@ -24,7 +26,7 @@ class Rows:
     lines: Any = None  # for JSON, each row as it was written
 
     @classmethod
-    def consecutive(cls, columns: list[Any], count: int) -> "Rows":
+    def consecutive(cls, columns: list[Any], count: int) -> "ParsedBlock":
         return cls(columns, np.arange(1, count + 1), count)
 
 
@@ -45,7 +47,7 @@ class Table(ABC):
         """One reader's share of the unparsed blocks, with their numbers."""
 
     @abstractmethod
-    def parse(self, block: Any, wanted: Sequence[int]) -> Rows:
+    def parse(self, block: Any, wanted: Sequence[int]) -> ParsedBlock:
         """The columns at the wanted positions."""
 
     def complete(self) -> None:
@@ -68,10 +70,30 @@ class Table(ABC):
 
 
 def sample_of(column: Any) -> list[str]:
+    """Nested values are neither a review nor a rating, unless a flag says so."""
+    return [] if pa.types.is_nested(column.type) else [cell or "" for cell in as_text(column[:SAMPLE_ROWS]).to_pylist()]
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return list(map(_finite, value)) if isinstance(value, list | tuple) else value
+
+
+def as_text(column: Any) -> Any:
+    """Any Arrow column as strings. Nested values become JSON."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(pa.int64(), pa.large_string())) if "view" in str(column.type) else column
     try:
-        return [cell or "" for cell in column[:SAMPLE_ROWS].cast(pa.large_string()).to_pylist()]
-    except pa.ArrowException:  # nested values are neither a review nor a rating
-        return []
+        return column.cast(pa.large_string())
+    except pa.ArrowException:
+        cells = column.to_pylist()
+        return pa.array([None if cell is None else to_json(_finite(cell)) for cell in cells], pa.large_string())
 
 
 def string_column(cells: Sequence[str]) -> Any:

@@ -2,8 +2,6 @@
 
 import functools
 import itertools
-import json
-import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bcmr.corpus.table import string_column
+from bcmr.corpus.table import as_text, string_column, to_json
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.threads import map_ahead
@@ -55,34 +53,14 @@ def _joined(*parts: Any) -> Any:
     return pc.binary_join_element_wise(*(_text(part) if isinstance(part, str) else part for part in parts), _text(""))
 
 
-def _finite(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return list(map(_finite, value)) if isinstance(value, list | tuple) else value
-
-
-_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
-
-
-def _as_text(column: Any) -> Any:
-    try:
-        return column.cast(pa.large_string())
-    except pa.ArrowException:
-        return pa.array(
-            [None if cell is None else _to_json(_finite(cell)) for cell in column.to_pylist()], pa.large_string()
-        )
-
-
 def _json_values(column: Any) -> Any:
     kind = column.type
     if pa.types.is_floating(kind):
-        values = pc.if_else(pc.is_finite(column), _as_text(column), _text("null"))
+        values = pc.if_else(pc.is_finite(column), as_text(column), _text("null"))
     elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
-        values = _as_text(column)
-    elif pc.any(pc.match_substring_regex(text := _as_text(column), r'["\\\x00-\x1f]')).as_py():
-        values = string_column(list(map(_to_json, text.to_pylist())))
+        values = as_text(column)
+    elif pc.any(pc.match_substring_regex(text := as_text(column), r'["\\\x00-\x1f]')).as_py():
+        values = string_column(list(map(to_json, text.to_pylist())))
     else:
         values = _joined('"', text, '"')
     return pc.coalesce(values, _text("null"))
@@ -99,7 +77,7 @@ def _json_lines(table: Any) -> bytes:
         names, columns = names[1:], columns[1:]
     parts = [opening]
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
-        parts += [", " * (position > 0) + _to_json(name) + ": ", _json_values(column)]
+        parts += [", " * (position > 0) + to_json(name) + ": ", _json_values(column)]
     lines = from_arrow(_joined(*parts, "}\n"))
     return lines.data[lines.offsets[0] : lines.offsets[-1]].tobytes()
 
@@ -108,7 +86,7 @@ def _without_formulas(column: Any) -> Any:
     """An apostrophe makes a spreadsheet show a cell as text. Plain numbers need none."""
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column
-    text = _as_text(column)
+    text = as_text(column)
     is_formula = pc.match_substring_regex(text, "(?s)" + _FORMULA)
     if not pc.any(is_formula).as_py():
         return text

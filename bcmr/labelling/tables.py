@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from bcmr.corpus.json_tables import JsonLines
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Batch, Source
-from bcmr.corpus.table import Rows, number_column, string_column
+from bcmr.corpus.table import ParsedBlock, number_column, string_column
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.corpus.writer import JSON_ROWS, check_output, format_of, write_tables
 from bcmr.labelling.agreement import Agreement
@@ -131,7 +131,7 @@ def _picked(strings: Any, positions: Ints, present: Bools, otherwise: str = "") 
     return pc.coalesce(strings.take(number_column(positions, present)), string_column([otherwise])[0])
 
 
-def _json_rows(rows: Rows) -> Any:
+def _json_rows(rows: ParsedBlock) -> Any:
     """An unreadable line becomes a record of the error, so that the output stays JSON."""
     if not rows.problems:
         return rows.lines
