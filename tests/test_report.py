@@ -126,7 +126,7 @@ def test_a_held_out_score_is_that_of_a_model_without_the_review(train):
 
     def held_out_score(model, text):
         tokens = tokenise(from_strings([text]), model.language)
-        return model.scorer.scores(gather.match_held_out(model, tokens)[0], np.arange(4)).tolist()
+        return model.scorer.scores(gather.match_held_out(model, tokens)[0], np.arange(4)).scores.tolist()
 
     full = train(rows)
     for number in range(6):

@@ -13,6 +13,7 @@ from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE, decide_scale
 from bcmr.corpus.source import Source
 from bcmr.model.counting import NEGATIVE_CODE, POSITIVE_CODE, CountingModel
+from bcmr.model.vote import Scored
 from bcmr.report.gather import Column, Gathered, gather
 from bcmr.report.periods import to_periods
 from bcmr.report.quotes import Quote, Sentences
@@ -118,7 +119,7 @@ def find(
     found = gather(model, source, grammar, by, date, questions.date_format, progress)
 
     progress.stage("Finding subjects")
-    used, codes = found.is_used, model.codes(found.scores)
+    used, codes = found.is_used, model.codes(Scored(found.scores, np.zeros(len(found.scores))))
     subjects = choose_subjects(found.mentions, used, grammar.topics, model.language, SUBJECTS_SHOWN)
     totals = np.count_nonzero(subjects.mentioned, axis=0).reshape(-1, 2)
     ranking = np.lexsort((-totals[:, 1], -totals[:, 0]))

@@ -26,7 +26,7 @@ CONTRADICTIONS_KEPT = 20
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
     described = describe_reviews(tokens, model.stored_method.emphasis)
-    trained = model.generation.array("fingerprints")
+    trained = model.generation.array("fingerprints") if model.scorer.has_counts else np.zeros(1, np.int64)
     classes = np.full(len(described.fingerprints), -1)
     for side in (0, 1):
         keys = with_class(described.fingerprints, side)
@@ -79,7 +79,7 @@ def _examine(model: CountingModel, grammar: Grammar, batch: Batch) -> tuple[_Fac
     for first, tokens in tokenise_in_runs(batch.texts, model.language):
         matches, described, was_trained_on = match_held_out(model, tokens)
         collector.add(first, tokens, model.codes(model.scorer.scores(matches, np.arange(len(tokens.sentence_offsets)))))
-        scores = model.scorer.scores(matches, tokens.text_offsets)
+        scores = model.scorer.scores(matches, tokens.text_offsets).scores
         runs.append(
             (described.fingerprints, described.variants, np.diff(tokens.text_word_offsets), was_trained_on, scores)
         )
