@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from bcmr.cli import browse, lookup, predict, production, quality, report, train
+from bcmr.cli.group import Commands
 from bcmr.cli.terminal import complain
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.version import __version__
@@ -16,7 +16,7 @@ from bcmr.runtime.version import __version__
 _SIGPIPE_STATUS = 141
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="bcmr")
 def bcmr() -> None:
     """Label sentences by counting word patterns in rated reviews, and show the counts.
@@ -26,32 +26,6 @@ def bcmr() -> None:
       bcmr train reviews.csv
       bcmr lookup "Minutes to downtown."
     """
-
-
-@bcmr.command()
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-def completion(shell: str) -> None:
-    """Print the script that completes commands in a shell.
-
-    \b
-    Example:
-      eval "$(bcmr completion bash)"
-    """
-    from click.shell_completion import shell_complete
-
-    shell_complete(bcmr, {}, "bcmr", "_BCMR_COMPLETE", f"{shell}_source")
-
-
-for command in (
-    *train.COMMANDS,
-    *lookup.COMMANDS,
-    *predict.COMMANDS,
-    *quality.COMMANDS,
-    *browse.COMMANDS,
-    *report.COMMANDS,
-    *production.COMMANDS,
-):
-    bcmr.add_command(command)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

@@ -40,6 +40,3 @@ def rollback(model_path: str | None) -> None:
     roll_back(folder)
     model = load(folder)
     say(f"Rolled {folder} back to generation {model.generation.name}, digest {model.info()['digest']}.")
-
-
-COMMANDS = (export, rollback)
