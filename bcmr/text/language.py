@@ -1,12 +1,14 @@
 """A language is data: the words that the tokeniser treats specially. A model stores its own copy."""
 
 import functools
+import unicodedata
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr.runtime.arrays import Ints, unsigned
+from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.hashing import hash_words
 from bcmr.runtime.jit import helper
 from bcmr.text import words as traits
@@ -38,6 +40,7 @@ class Language:
 
     code: str
     name: str
+    scripts: WordList = ()  # that the model knows; a text in another gets no label
     negation_reach: int = 0  # in words
     negators: WordList = ()
     contractions: WordList = ()  # negators that end in n't, which people also type without the apostrophe
@@ -52,6 +55,15 @@ class Language:
     # In "never slept so well", a degree word after such a negator ends the negation.
     comparing_negators: WordList = ()
     degree_words: WordList = ()
+    # These may follow what they negate: "gefällt mir nicht". They then reach back so many words.
+    trailing_negators: WordList = ()
+    backward_reach: int = 0
+    negation_openers: WordList = ()  # the "ne" of "ne ... pas", which negates nothing alone
+    paired_negators: WordList = ()  # these negate only after an opener: "ne ... plus"
+    elisions: WordList = ()  # words that an apostrophe joins to the next: the "l" of "l'hôtel"
+    compounds: WordList = ()  # where each character is a word, those of several that no other list has
+    determiners: WordList = ()  # with the copulas, these show where nouns are
+    copulas: WordList = ()
     faces: WordList = ()  # the mouth of an emoticon, then the emoji that it is read as
     groups: WordList = ()  # words for groups of people, which may carry no sentiment
     group_prefixes: WordList = ()  # "African American" is read as one word, so that every group's name is one
@@ -107,10 +119,35 @@ class Language:
 
 
 @functools.cache
-def shipped_language(code: str = "en") -> Language:
+def _read(name: str) -> dict[str, Any]:
     import tomllib
     from importlib import resources
 
-    return Language.of(
-        tomllib.loads(resources.files(__package__).joinpath(f"languages/{code}.toml").read_text("utf-8"))
-    )
+    file = resources.files(__package__).joinpath(f"languages/{name}.toml")
+    return tomllib.loads(file.read_text("utf-8")) if file.is_file() else {}
+
+
+def language_names() -> dict[str, str]:
+    """By code, every language that can be told from the others."""
+    return _read("names")
+
+
+def code_of(language: str) -> str:
+    """From what a user may type: "fr", "French" or "fr-CA"."""
+    typed = language.strip().lower().replace("_", "-").partition("-")[0]
+    for code, name in language_names().items():
+        if typed in (code, name.lower()):
+            return code
+    raise BcmrError(f"Unknown language {language!r}. Choose from {', '.join(sorted(language_names()))}.")
+
+
+def _folded(words: str) -> str:
+    return unicodedata.normalize("NFD", words.casefold())
+
+
+@functools.cache
+def shipped_language(code: str = "en") -> Language:
+    """With its words folded as the tokeniser folds them. A language without a file has only the common rules."""
+    rules = _read("common") | _read(code)
+    folded = {name: _folded(value) if isinstance(value, str) else value for name, value in rules.items()}
+    return Language.of({"code": code, "name": language_names()[code], **folded})

@@ -1,0 +1,67 @@
+"""Which scripts texts are written in. It needs no library, so it can be asked of every row."""
+
+import functools
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from bcmr.runtime.arrays import Bools, Bytes, Ints, row_sums
+from bcmr.text.language import Language
+from bcmr.text.texts import Texts
+
+LATIN = "latin"
+_FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
+_KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
+
+
+@functools.cache
+def _script_of(point: int) -> str:
+    """The first word of a letter's Unicode name, such as "cyrillic"; "" for any other character."""
+    letter = unicodedata.normalize("NFKD", chr(point))[0]  # wide and bold letters are plain ones
+    is_letter = unicodedata.category(chr(point)) in ("Lu", "Ll", "Lo")
+    return unicodedata.name(letter, "").partition(" ")[0].lower() if is_letter else ""
+
+
+def common_scripts(texts: Iterable[str]) -> set[str]:
+    """Those that a fair share of the texts are mainly written in."""
+    letters = (Counter(filter(None, map(_script_of, map(ord, text)))) for text in texts)
+    main = Counter(max(sorted(counts), key=counts.__getitem__) for counts in letters if counts)
+    return {script for script, count in main.items() if count >= _KNOWN_SHARE * main.total()}
+
+
+def _code_points(data: Bytes, starts: Ints) -> Ints:
+    """Of the characters of several bytes that start at these positions."""
+    lead = data[starts].astype(np.int64)
+    following = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+    points = lead & (0x3F >> following)
+    for step in (1, 2, 3):
+        longer = points << 6 | data.take(starts + step, mode="clip") & 0x3F
+        points = np.where(step <= following, longer, points)
+    return np.minimum(points, 0x10FFFF)
+
+
+def in_unknown_script(texts: Texts, language: Language) -> Bools:
+    """By text: whether a model of this language cannot read it, since most of its letters are of other scripts.
+
+    Brands and links put Latin letters into every language, so those count against a text only where it has no others.
+    """
+    data, offsets = texts.data[texts.offsets[0] : texts.offsets[-1]], texts.offsets - texts.offsets[0]
+    knows_latin = LATIN in language.scripts
+    if not language.scripts or (knows_latin and data.max(initial=0) < _FIRST_LEAD_BYTE):
+        return np.zeros(texts.size, bool)
+    starts = np.flatnonzero(data >= _FIRST_LEAD_BYTE)
+    points, which = np.unique(_code_points(data, starts), return_inverse=True)
+    scripts = list(map(_script_of, points.tolist()))
+    edges = np.searchsorted(starts, offsets)
+
+    def letters_of(wanted: set[str]) -> Ints:
+        return row_sums(np.array([script in wanted for script in scripts], bool)[which], edges)
+
+    unknown = letters_of(set(scripts) - {"", LATIN, *language.scripts})
+    if knows_latin and not unknown.any():
+        return np.zeros(texts.size, bool)
+    known = letters_of(set(language.scripts) - {LATIN})
+    latin = letters_of({LATIN}) + row_sums(((data | 32) >= ord("a")) & ((data | 32) <= ord("z")), offsets)
+    return unknown > known + latin if knows_latin else (unknown > known) | ((latin > 0) & (known == 0))
