@@ -32,7 +32,9 @@ class _CheckedSource(Source):
             return
         found = f"The reviews in {self.table.path} are {detection.describe_shares(shares)}"
         if not self.language.scripts:  # format 1 read every corpus as English, whatever it was
-            self.progress.warn(f"{found}. This model does not record its language: check that it was trained on theirs.")
+            self.progress.warn(
+                f"{found}. This model does not record its language: check that it was trained on theirs."
+            )
         elif self._is_foreign(shares):
             raise BcmrError(
                 f"{found}, and this model reads {name}. Train one on {language_names()[next(iter(shares))]} reviews, "

@@ -39,7 +39,7 @@ def _code_points(data: Bytes, starts: Ints) -> Ints:
     for step in (1, 2, 3):
         longer = points << 6 | data.take(starts + step, mode="clip") & 0x3F
         points = np.where(step <= following, longer, points)
-    return np.minimum(points, 0x10FFFF)
+    return np.minimum(points, 0x10FFFF)  # type: ignore[no-any-return]
 
 
 def in_unknown_script(texts: Texts, language: Language) -> Bools:
