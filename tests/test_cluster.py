@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 import bcmr
 from bcmr import BcmrError
 from bcmr.engine import scheduler
-from bcmr.runtime import jit
+from bcmr.runtime import jit, storage
 from tests.conftest import digest, run
 from tools.cluster import loopback_cluster
 from tools.corpora import made_up_rows
@@ -72,6 +72,27 @@ def test_corpus_shards_and_model_on_s3(cluster, s3, corpus, model, tmp_path, mon
     assert len(s3.ls("reviews/shards/bcmr-work")) == 2
 
 
+def test_a_mistyped_bucket_is_named_and_not_created(s3, corpus, tmp_path):
+    for options in ({"output": "s3://reveiws/model"}, {"output": tmp_path / "model", "shards": "s3://reveiws/work"}):
+        with pytest.raises(BcmrError, match="no bucket for s3://reveiws"):
+            bcmr.train(corpus, options.pop("output"), **options)
+    with pytest.raises(FileNotFoundError), storage.write_atomically("s3://reveiws/labels.csv") as file:
+        file.write(b"label")
+    assert s3.ls("") == ["reviews"]
+
+
+def test_empty_objects_folder_markers_and_brackets_on_s3(s3, corpus, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("BCMR_CACHE", str(tmp_path))
+    s3.pipe_file("reviews/odd/rows.jsonl", corpus.read_bytes())
+    s3.pipe_file("reviews/odd/empty.jsonl", b"")
+    s3.call_s3("put_object", Bucket="reviews", Key="model[1]/", Body=b"")
+    assert digest(bcmr.train("s3://reviews/odd", "s3://reviews/model[1]")) == digest(model)
+    s3.pipe_file("reviews/model1/generations/other", b"kept")
+    storage.remove("s3://reviews/model[1]/generations")
+    assert "generations" not in storage.names_in("s3://reviews/model[1]")
+    assert s3.cat_file("reviews/model1/generations/other") == b"kept"
+
+
 def test_a_worker_that_does_not_fit_is_named(cluster, corpus, train, tmp_path, monkeypatch):
     options = {"scheduler": cluster.client, "shards": tmp_path / "shards"}
     fsspec.filesystem("memory").pipe("/only-here.jsonl", corpus.read_bytes())
@@ -114,3 +135,15 @@ def test_a_worker_killed_mid_run(cluster, train, tmp_path):
     killer.join()
     assert was_running == [True] and len(cluster.client.nthreads()) == 1
     assert digest(survived) == digest(train(path))
+
+
+def test_a_run_whose_workers_all_die_says_so_and_stops(cluster, notes, monkeypatch):
+    """Last, since it leaves the cluster without workers."""
+    monkeypatch.setattr(scheduler, "_REVIVAL_SECONDS", 0.2)
+    monkeypatch.setattr(scheduler, "_CHECK_SECONDS", 0.1)
+    runner = scheduler.ClusterRunner(cluster.client, notes)
+    for worker in cluster.processes[1:]:
+        worker.kill()
+    with pytest.raises(BcmrError, match=r"has no workers. Finished work is kept"):
+        runner.map("Waiting", time.sleep, [(60,)])
+    assert "Every worker has gone. Waiting 0.2 seconds" in notes

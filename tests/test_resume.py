@@ -1,6 +1,8 @@
+import errno
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -86,6 +88,26 @@ def test_damaged_shards_are_rebuilt(train, corpus, model, shards, monkeypatch):
             if generator.random() < share:
                 path.write_bytes(generator.choice([data, data[:-9], b""]))
         assert digest(train(corpus, shards=shards)) == digest(model)
+
+
+def test_a_whole_shard_in_the_wrong_place_is_rebuilt(train, corpus, model, shards, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 20_000)
+    train(corpus, shards=shards)
+    [folder] = shards.glob("*/scan-*")
+    (folder / "1.shard").write_bytes((folder / "0.shard").read_bytes())
+    [later] = shards.glob("*/run-*")
+    shutil.rmtree(later)
+    assert digest(train(corpus, shards=shards)) == digest(model)
+
+
+def test_a_full_disk_under_the_model_is_not_blamed_on_the_shards(train, corpus, shards, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(BcmrError, match=r"The disk is full.* with -o") as raised:
+        train(corpus, shards=shards)
+    assert str(shards) not in str(raised.value)
 
 
 def test_files_and_tasks_grow_with_blocks_plus_partitions(train, rows, shards, tmp_path, tiny_buffers):

@@ -113,11 +113,17 @@ def prepare(
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
-            raise BcmrError(
-                f"The disk is full at {error.filename or workspace.root} ({error.strerror}). "
-                "Free some space, or choose "
-                "another place with --shards or -o. Any earlier model is unchanged."
-            ) from error
+            raise _full_disk(error, workspace) from error
+
+
+def _full_disk(error: OSError, workspace: Workspace) -> BcmrError:
+    """Every write to the workspace names its file."""
+    is_scratch = str(error.filename).startswith(workspace.root)
+    place = f"at {error.filename}" if error.filename else "where the model is being written"
+    return BcmrError(
+        f"The disk is full {place} ({error.strerror}). Free some space, or choose another place "
+        f"with {'--shards' if is_scratch else '-o'}. Any earlier model is unchanged."
+    )
 
 
 def _class_names(tally: Tally) -> list[str]:

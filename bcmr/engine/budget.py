@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from bcmr.runtime.errors import BcmrError
+from bcmr.runtime.limits import usable_cores, usable_memory
 from bcmr.runtime.progress import Progress
-from bcmr.runtime.threads import usable_cores
 
 MEGABYTE = 10**6
 # Python, its libraries and the compiler, before any task runs.
@@ -36,7 +36,6 @@ class Budget(NamedTuple):
 
 
 def local_budget(workers: int | None, memory: int | str | None, progress: Progress) -> Budget:
-    import psutil
     from dask.utils import parse_bytes
 
     if workers is not None and workers < 1:
@@ -44,7 +43,7 @@ def local_budget(workers: int | None, memory: int | str | None, progress: Progre
     wanted = workers or usable_cores()
     least = BASE_BYTES + MIN_TASK_BYTES
     if memory is None:
-        total = max(min(BASE_BYTES + max(wanted, 2) * _DEFAULT_TASK_BYTES, psutil.virtual_memory().total // 2), least)
+        total = max(min(BASE_BYTES + max(wanted, 2) * _DEFAULT_TASK_BYTES, usable_memory() // 2), least)
     else:
         try:
             total = parse_bytes(memory)

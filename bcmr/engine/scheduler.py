@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import queue
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,8 @@ from bcmr.runtime.progress import Progress
 
 Result = TypeVar("Result")
 _CONNECT_SECONDS = 20
+_CHECK_SECONDS = 2
+_REVIVAL_SECONDS = 120  # enough for a nanny or an autoscaler to start a worker
 _running = threading.local()
 
 
@@ -89,13 +92,10 @@ class ClusterRunner(Runner):
     shares_memory = False
 
     def __init__(self, client: Any, progress: Progress) -> None:
-        try:
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        except TimeoutError as error:
-            raise BcmrError(f"The cluster at {client.scheduler.address} has no workers. Start some.") from error
+        self.client = client
+        self._wait_for_a_worker(_CONNECT_SECONDS, "Start some.")
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         super().__init__(cluster_budget([(worker["nthreads"], worker["memory_limit"]) for worker in workers]), progress)
-        self.client = client
 
     def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
         probe, version = f"{shard_folder}/probe-{secrets.token_hex(8)}", code_version()
@@ -130,18 +130,35 @@ class ClusterRunner(Runner):
             raise BcmrError("\n".join([*problems[:5], "Give every worker the same bcmr and the same paths or URLs."]))
 
     def _compute(self, bag: Any, counted: bool) -> list[Any]:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker
 
         futures = self.client.compute(bag.to_delayed())
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
-            for future in as_completed(futures, loop=self.client.loop):
-                future.result()
+            for future in futures:
+                future.add_done_callback(finished.put)
+            for _ in futures:
+                self._next_of(finished).result()
                 self.progress.advance(counted)
             return [result for [result] in self.client.gather(futures)]
         except (KilledWorker, CancelledError) as error:
             raise BcmrError(f"The cluster failed ({error}). Finished work is kept: run again.") from error
         finally:
             self.client.cancel(futures)
+
+    def _next_of(self, finished: queue.SimpleQueue[Any]) -> Any:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return finished.get(timeout=_CHECK_SECONDS)
+            if not self.client.nthreads():
+                self.progress.note(f"Every worker has gone. Waiting {_REVIVAL_SECONDS} seconds for one to join.")
+                self._wait_for_a_worker(_REVIVAL_SECONDS, "Finished work is kept: start some, and run again.")
+
+    def _wait_for_a_worker(self, seconds: float, advice: str) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=seconds)
+        except TimeoutError as error:
+            raise BcmrError(f"The cluster at {self.client.scheduler.address} has no workers. {advice}") from error
 
 
 @contextlib.contextmanager

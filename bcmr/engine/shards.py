@@ -75,12 +75,17 @@ def _pack_array(array: Array) -> list[Any]:
     return [array.dtype.str, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data]
 
 
+def _checksum_for(path: str) -> xxhash.xxh3_64:
+    """It covers the shard's name and its folder's, so that a shard is valid only in its own place."""
+    return xxhash.xxh3_64("/".join(path.split("/")[-2:]).encode())
+
+
 class ShardWriter:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], path: str) -> None:
         self._file = file
         self._compressor = zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True)
         self._packer = msgpack.Packer(default=_pack_array, autoreset=False)
-        self._checksum = xxhash.xxh3_64()
+        self._checksum = _checksum_for(path)
         self._position = 0
         self.table: list[tuple[int, int, int]] = []
 
@@ -147,7 +152,7 @@ def finished_shard(path: str) -> Shard | None:
             file.seek(start)
             footer = _unpack(file.read(end - start))
             file.seek(0)
-            checksum = xxhash.xxh3_64()
+            checksum = _checksum_for(path)
             for piece in _pieces(file, end):
                 checksum.update(piece)
             if checksum.intdigest() != expected:
@@ -161,8 +166,8 @@ def make_shard(path: str, fill: Callable[..., dict[str, Any] | None], *arguments
     """Reuse the shard at `path`, or have `fill(writer, *arguments)` write it and return its facts."""
     if shard := finished_shard(path):
         return shard
-    with storage.write_atomically(path) as file:
-        writer = ShardWriter(file)
+    with storage.write_atomically(path, tidy=False) as file:
+        writer = ShardWriter(file, path)
         facts = fill(writer, *arguments) or {}
         writer.close(facts)
     return Shard(path, np.array(writer.table, np.int64).reshape(-1, 3), facts)
