@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_expit, log_softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import bcmr
 from bcmr.documents import dataset, ngrams, sequence
 from bcmr.documents.dataset import Documents
+from bcmr.documents.targets import Targets
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import offsets_of
 from bcmr.runtime.hashing import mix
@@ -19,6 +20,7 @@ from tools.data import write_rows
 WORDS = [[3, 1, 4, 1, 5, 2, 0, 5], [2], [4, 4]]
 DOCUMENTS = Documents(np.concatenate(WORDS).astype(np.int32), offsets_of(list(map(len, WORDS))), np.array([0, 2, 1]))
 SETTINGS = sequence.SequenceSettings(window=3, dimensions=4, dropout=0, cut=0, attack=0)
+CLASSES, SETS = Targets.of_classes(["a", "b", "c"]), Targets.of_sets([["a", "c"], [], ["b", "c"]])
 
 
 def plain_logits(parameters):
@@ -41,8 +43,10 @@ def plain_logits(parameters):
         )
 
 
-@pytest.mark.parametrize("method", ["sse", "sse-w", "ltc"])
-def test_gradients_agree_with_finite_differences(method, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "targets"), [("sse", CLASSES), ("sse-w", CLASSES), ("ltc", CLASSES), ("sse-w", SETS)]
+)
+def test_gradients_agree_with_finite_differences(method, targets, monkeypatch):
     monkeypatch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)  # in double precision, without compiling for it
     jit.expect(0)
     generator = np.random.default_rng(0)
@@ -52,9 +56,12 @@ def test_gradients_agree_with_finite_differences(method, monkeypatch):
     }
 
     def loss():
-        return -log_softmax(list(plain_logits(parameters)), axis=1)[np.arange(3), DOCUMENTS.classes].sum()
+        logits, truth = np.array(list(plain_logits(parameters))), targets.membership[DOCUMENTS.classes]
+        return -(
+            log_expit(np.where(truth, logits, -logits)) if targets.are_sets else log_softmax(logits, 1)[truth]
+        ).sum()
 
-    learner = sequence.SequenceLearner(parameters, SETTINGS, ThreadPoolExecutor(1), 1)
+    learner = sequence.SequenceLearner(parameters, targets, SETTINGS, ThreadPoolExecutor(1), 1)
     assert learner.logits(parameters, DOCUMENTS) == pytest.approx(np.array(list(plain_logits(parameters))), abs=1e-5)
     table = np.zeros_like(parameters["table"])
     gradients = {"table": table, **learner.gradients(DOCUMENTS, 1.0, table.__setitem__)}
@@ -71,22 +78,25 @@ def test_gradients_agree_with_finite_differences(method, monkeypatch):
             )
 
 
-def test_bags_equal_scikit_learns_and_the_cut_keeps_the_telling_ones(monkeypatch):
+def test_bags_equal_scikit_learns_and_the_cut_keeps_the_telling_ones():
     generator = random.Random(0)
     texts = [[*generator.choices(range(1, 7), k=generator.randint(1, 9)), 7 + number % 2] for number in range(40)]
     documents = Documents(np.concatenate(texts).astype(np.int32), offsets_of(list(map(len, texts))), np.arange(40) % 2)
-    hashes = mix(documents.words.astype(np.int64))
-    bags = ngrams.bags_of(hashes, documents.offsets, 3, ngrams.choose_features(documents, hashes, 3, 2))
-    expected = TfidfVectorizer(ngram_range=(1, 3), sublinear_tf=True).fit_transform(
+    hashes = mix(np.arange(9))
+
+    def bags_with(most):
+        features = ngrams.choose_features(documents, hashes, 3, most, by_information=True)
+        return ngrams.bags_of(hashes[documents.words], documents.offsets, 3, features)
+
+    bags = bags_with(1000)
+    expected = TfidfVectorizer(ngram_range=(1, 3), min_df=3, sublinear_tf=True).fit_transform(
         " ".join(f"w{word}" for word in text) for text in texts
     )
     for row in range(40):
         assert sorted(bags.values[bags.offsets[row] : bags.offsets[row + 1]]) == pytest.approx(
             sorted(expected[row].data), abs=1e-6
         )
-    monkeypatch.setattr(ngrams, "MAX_FEATURES", 2)
-    bags = ngrams.bags_of(hashes, documents.offsets, 3, ngrams.choose_features(documents, hashes, 3, 2))
-    assert set(documents.words[bags.places >> 3]) == {7, 8}
+    assert set(documents.words[bags_with(2).starts]) == {7, 8}
 
 
 def test_threads_buckets_and_seeds(rows, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ class Choices:
     learning_rate: float | None = None
     paper_settings: bool = False
     seed: int = 0
+    windows_only: bool = False  # SSE-W without its n-grams, as the slides' table has it
 
     def __post_init__(self) -> None:
         if self.classes not in (None, 2, 4, 5):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.documents.dataset import Dataset, Documents
-from bcmr.documents.network import softmax
-from bcmr.documents.ngrams import Features, bags_of, choose_features
+from bcmr.documents.ngrams import MAX_FEATURES, Features, bags_of, choose_features
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule, descend
+from bcmr.documents.targets import Targets
 from bcmr.runtime.arrays import Array, Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -19,7 +19,7 @@ PERCEPTRON_SCHEDULE = Schedule(rate=0.01)
 _COSTS = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
-class Rows(NamedTuple):
+class LabelledMatrix(NamedTuple):
     matrix: Any  # SciPy's CSR
     classes: Ints
 
@@ -31,31 +31,31 @@ class Linear(NamedTuple):
     settings: dict[str, Any]
 
 
-def vectorise(dataset: Dataset, longest: int) -> tuple[Features, Rows, Rows]:
+def vectorise(dataset: Dataset, longest: int, by_information: bool) -> tuple[Features, LabelledMatrix, LabelledMatrix]:
     """The features, then the training and the validation rows."""
     from scipy.sparse import csr_matrix
 
     hashes, training = np.append(0, dataset.vocabulary), dataset.everything()
-    features = choose_features(training, hashes[training.words], longest, len(dataset.classes))
+    features = choose_features(training, hashes, longest, MAX_FEATURES, by_information)
     if not len(features.idf):
         raise BcmrError("No word occurs in several reviews, so there is nothing to learn. Check --text-column.")
 
-    def rows(documents: Documents) -> Rows:
+    def rows(documents: Documents) -> LabelledMatrix:
         bags = bags_of(hashes[documents.words], documents.offsets, longest, features)
         matrix = csr_matrix((bags.values, bags.features, bags.offsets), (len(documents.classes), len(features.idf)))
-        return Rows(matrix, documents.classes)
+        return LabelledMatrix(matrix, documents.classes)
 
     return features, rows(training), rows(dataset.validation)
 
 
-def fit_svm(training: Rows, validation: Rows, refit: bool, seed: int, progress: Progress) -> Linear:
+def fit_svm(training: LabelledMatrix, validation: LabelledMatrix, refit: bool, seed: int, progress: Progress) -> Linear:
     """C is chosen on the validation split, which then joins the training data."""
     from scipy.sparse import vstack
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
     # One fit at a time: liblinear's random state is global, so threads would not repeat.
-    def fitted(cost: float, rows: Rows) -> Any:
+    def fitted(cost: float, rows: LabelledMatrix) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             svm = LinearSVC(C=cost, dual=True, random_state=seed).fit(rows.matrix, rows.classes)
@@ -69,7 +69,9 @@ def fit_svm(training: Rows, validation: Rows, refit: bool, seed: int, progress: 
         if cost >= 1 and errors[cost] > min(errors.values()):  # past the best, and larger values are the slow ones
             break
     cost = min(errors, key=lambda cost: (errors[cost], abs(np.log(cost))))
-    everything = Rows(vstack([training.matrix, validation.matrix]), np.append(training.classes, validation.classes))
+    everything = LabelledMatrix(
+        vstack([training.matrix, validation.matrix]), np.append(training.classes, validation.classes)
+    )
     svm = fitted(cost, everything if refit else training)
     weights, bias = svm.coef_.T, svm.intercept_
     if len(bias) == 1:
@@ -80,7 +82,8 @@ def fit_svm(training: Rows, validation: Rows, refit: bool, seed: int, progress: 
 class Perceptron:
     """Projects the bag to a few dimensions and classifies that by logistic regression."""
 
-    def __init__(self, features: int, classes: int, schedule: Schedule, random: np.random.Generator) -> None:
+    def __init__(self, features: int, targets: Targets, schedule: Schedule, random: np.random.Generator) -> None:
+        self.targets, classes = targets, len(targets.labels)
         self.parameters: Parameters = {
             "table": np.zeros((features, PERCEPTRON_DIMENSIONS), np.float32),
             "classifier": 0.3 * random.standard_normal((PERCEPTRON_DIMENSIONS, classes), np.float32),
@@ -88,32 +91,35 @@ class Perceptron:
         }
         self._optimiser = Optimiser(self.parameters, schedule)
 
-    def learn(self, rows: Rows, _: np.random.Generator) -> None:
+    def learn(self, rows: LabelledMatrix, _: np.random.Generator) -> None:
         from scipy.sparse import csr_matrix
 
         table, classifier, class_bias = self.parameters.values()
         projected = rows.matrix @ table
-        errors = (softmax(projected @ classifier + class_bias) - np.eye(len(class_bias))[rows.classes]).astype(
-            np.float32
-        )
+        errors = self.targets.residuals(projected @ classifier + class_bias, rows.classes).astype(np.float32)
         ids, columns = np.unique(rows.matrix.indices, return_inverse=True)
         used = csr_matrix((rows.matrix.data, columns, rows.matrix.indptr), (len(errors), len(ids)))
         self._optimiser.step_rows(ids.astype(np.int64), used.T @ (errors @ classifier.T))
         self._optimiser.step({"classifier": projected.T @ errors, "class_bias": errors.sum(axis=0)})
 
-    def logits(self, parameters: Parameters, rows: Rows) -> Floats:
+    def logits(self, parameters: Parameters, rows: LabelledMatrix) -> Floats:
         return (rows.matrix @ parameters["table"] @ parameters["classifier"] + parameters["class_bias"]).astype(float)  # type: ignore[no-any-return]
 
 
 def fit_perceptron(
-    training: Rows, validation: Rows, classes: int, schedule: Schedule, random: np.random.Generator, progress: Progress
+    training: LabelledMatrix,
+    validation: LabelledMatrix,
+    targets: Targets,
+    schedule: Schedule,
+    random: np.random.Generator,
+    progress: Progress,
 ) -> Linear:
-    def batches(size: int, random: np.random.Generator) -> Iterator[Rows]:
+    def batches(size: int, random: np.random.Generator) -> Iterator[LabelledMatrix]:
         order = random.permutation(len(training.classes))
         for start in range(0, len(order), size):
-            yield Rows(*(values[order[start : start + size]] for values in training))
+            yield LabelledMatrix(*(values[order[start : start + size]] for values in training))
 
-    learner = Perceptron(training.matrix.shape[1], classes, schedule, random)
+    learner = Perceptron(training.matrix.shape[1], targets, schedule, random)
     best = descend(
         learner, batches, len(training.classes), (validation, validation.classes), schedule, random, progress
     )

@@ -135,7 +135,10 @@ def classify(table: Array, head: Head, window: int, words: Int32s, offsets: Ints
     return out
 
 
-def softmax(logits: Floats) -> Floats:
+def chances_of(logits: Floats, are_sets: bool) -> Floats:
+    """A softmax; or where a text may have several labels, a sigmoid for each."""
+    if are_sets:
+        return np.exp(-np.logaddexp(0, -logits))  # type: ignore[no-any-return]
     exponentials = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return exponentials / exponentials.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
@@ -143,7 +146,8 @@ def softmax(logits: Floats) -> Floats:
 class Batch(NamedTuple):
     words: Int32s  # rows of the table
     offsets: Ints
-    targets: Floats  # by document and class
+    targets: Floats  # by document and label
+    are_sets: bool
     window: int
     gain: float  # makes up for dropped words
     attack: float  # how far each window is pushed the worst way before learning from it
@@ -160,7 +164,9 @@ class Gradients(NamedTuple):
 
 
 @float_helper
-def _pull_back(head: Head, logits: Floats, targets: Floats, logit_gradient: Floats, pooled_gradient: Array) -> None:
+def _pull_back(
+    head: Head, logits: Floats, targets: Floats, are_sets: bool, logit_gradient: Floats, pooled_gradient: Array
+) -> None:
     """From the cross-entropy to the pooled vector."""
     size, top, total = len(pooled_gradient), logits[0], 0.0
     for name in range(len(logits)):
@@ -169,7 +175,8 @@ def _pull_back(head: Head, logits: Floats, targets: Floats, logit_gradient: Floa
         total += math.exp(logits[name] - top)
     _fill(pooled_gradient, _ZERO)  # type: ignore[arg-type]
     for name in range(len(logits)):
-        logit_gradient[name] = math.exp(logits[name] - top) / total - targets[name]
+        chance = _sigmoid(logits[name]) if are_sets else math.exp(logits[name] - top) / total
+        logit_gradient[name] = chance - targets[name]
         _add_scaled(
             pooled_gradient,
             head.classifier[name * size : (name + 1) * size],
@@ -204,8 +211,8 @@ def _position_gradients(
             shifts[curve] += pull * value * (1 - value)
             slopes[curve] += pull * value * (1 - value) * place
     for curve in range(len(slopes)):
-        slopes[curve] /= total
-        shifts[curve] /= total
+        slopes[curve] /= max(total, 1e-30)  # a review of no words may have no windows
+        shifts[curve] /= max(total, 1e-30)
 
 
 @float_helper
@@ -245,6 +252,7 @@ def backward(table: Array, batch: Batch, first: int, last: int, head: Head, out:
             sums,
             weights,
         )
+        logits = out.logits[document]
         for attempt in range(2 if batch.attack else 1):
             if attempt:
                 _through_tanh(activations, weights, pooled_gradient, activations)
@@ -253,8 +261,10 @@ def backward(table: Array, batch: Batch, first: int, last: int, head: Head, out:
                 _add_scaled(
                     sums, activations, sums.dtype.type(math.sqrt(push / (_dot(activations, activations) + 1e-30)))
                 )
-            _classify(head, sums, activations, weights, pooled, out.logits[document])
-            _pull_back(head, out.logits[document], batch.targets[document], gradients.logits[document], pooled_gradient)
+            _classify(head, sums, activations, weights, pooled, logits)
+            _pull_back(
+                head, logits, batch.targets[document], batch.are_sets, gradients.logits[document], pooled_gradient
+            )
         _position_gradients(
             head, activations, pooled, pooled_gradient, gradients.slopes[document], gradients.shifts[document]
         )

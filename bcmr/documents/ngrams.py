@@ -1,4 +1,4 @@
-"""TF-IDF bags of n-grams, cut to those that say most about the class."""
+"""TF-IDF bags of n-grams, cut to the commonest or to those that say most about the class."""
 
 import math
 from typing import NamedTuple
@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr.documents.dataset import Documents
-from bcmr.runtime.arrays import Float32s, Int32s, Ints, owners_of, wide
+from bcmr.runtime.arrays import Bools, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
 from bcmr.runtime.jit import kernel
 
 MAX_FEATURES = 500_000
+MIN_REVIEWS = 3  # a rarer n-gram says little, and might say who wrote it
 
 
 class Features(NamedTuple):
@@ -25,11 +26,35 @@ class Bags(NamedTuple):
     offsets: Ints
     features: Int32s
     values: Float32s
-    places: Ints  # where each feature first occurs: its word times 8, plus its length
+    starts: Int32s  # the word at which each feature first occurs
+    lengths: Bytes  # in words
+
+
+class _Candidates(NamedTuple):
+    """Occurrences of n-grams of one length."""
+
+    keys: Ints
+    starts: Int32s
+    documents: Int32s
 
 
 @kernel
-def _count_documents(numbers: Int32s, documents: Ints, classes: Ints, last: Ints, counts: Int32s) -> None:
+def _find_candidates(documents: Documents, hashes: Ints, length: int, is_frequent: Bools, out: _Candidates) -> int:
+    """`is_frequent` is by word, of the n-gram that starts there and is a word shorter."""
+    count = 0
+    for document in range(len(documents.classes)):
+        for start in range(documents.offsets[document], documents.offsets[document + 1] - length + 1):
+            if is_frequent[start] and (length == 1 or is_frequent[start + 1]):
+                state = GOLDEN
+                for word in range(start, start + length):
+                    state = chain(state, hashes[documents.words[word]])
+                out.keys[count], out.starts[count], out.documents[count] = mix(state), start, document
+                count += 1
+    return count
+
+
+@kernel
+def _count_documents(numbers: Int32s, documents: Int32s, classes: Ints, last: Int32s, counts: Int32s) -> None:
     for position in range(len(numbers)):
         if last[numbers[position]] != documents[position] + 1:
             last[numbers[position]] = documents[position] + 1
@@ -47,30 +72,27 @@ def _mutual_information(counts: Int32s, sizes: Ints) -> Float32s:
     return information.astype(np.float32)
 
 
-def choose_features(documents: Documents, hashes: Ints, longest: int, class_count: int) -> Features:
-    """`hashes` has each word of the documents. An n-gram is tried only where the one a word shorter was frequent."""
-    sizes = np.bincount(documents.classes, minlength=class_count)
-    least = 3 if sizes.sum() >= 100 else 1
-    owners, starts = owners_of(documents.offsets), np.arange(len(hashes))
-    states = np.full(len(hashes), GOLDEN)
+def choose_features(documents: Documents, hashes: Ints, longest: int, most: int, by_information: bool) -> Features:
+    """`hashes` is by word id. An n-gram is tried only where both of those a word shorter were frequent."""
+    classes = documents.classes if by_information else np.zeros_like(documents.classes)
+    sizes, words = np.bincount(classes, minlength=1), len(documents.words)
+    candidates = _Candidates(np.empty(words, np.int64), np.empty(words, np.int32), np.empty(words, np.int32))
+    starts_frequent = documents.words > 0
     found = []
-    for step in range(longest):
-        fits = starts + step < documents.offsets[1:][owners]
-        fits[fits] = documents.words[starts[fits] + step] > 0
-        owners, starts = owners[fits], starts[fits]
-        states = chain(states[fits], hashes[starts + step])
-        numbering = Numbering(len(states) // 8)
-        numbers = numbering.add(mix(states))
-        counts = np.zeros((numbering.count, class_count), np.int32)
-        _count_documents(numbers, owners, documents.classes, np.zeros(numbering.count, np.int64), counts)
+    for length in range(1, longest + 1):
+        count = _find_candidates(documents, hashes, length, starts_frequent, candidates)
+        numbering = Numbering(len(hashes) if length == 1 else count // 4)
+        numbers = numbering.add(candidates.keys[:count])
+        counts = np.zeros((numbering.count, len(sizes)), np.int32)
+        _count_documents(numbers, candidates.documents, classes, np.zeros(numbering.count, np.int32), counts)
         frequencies = counts.sum(axis=1)
-        is_frequent = frequencies >= least
-        found.append(
-            (numbering.keys[is_frequent], frequencies[is_frequent], _mutual_information(counts[is_frequent], sizes))
-        )
-        owners, starts, states = (values[is_frequent[numbers]] for values in (owners, starts, states))
-    keys, frequencies, information = map(np.concatenate, zip(*found, strict=True))
-    chosen = np.lexsort((keys, -information))[:MAX_FEATURES]
+        is_frequent = frequencies >= MIN_REVIEWS
+        worth = _mutual_information(counts[is_frequent], sizes) if by_information else frequencies[is_frequent]
+        found.append((numbering.keys[is_frequent], frequencies[is_frequent], worth))
+        starts_frequent[:] = False
+        starts_frequent[candidates.starts[:count]] = is_frequent[numbers]
+    keys, frequencies, worth = map(np.concatenate, zip(*found, strict=True))
+    chosen = np.lexsort((keys, -worth))[:most]
     chosen = chosen[np.argsort(keys[chosen])]
     directory = np.searchsorted(range_of(keys[chosen], len(chosen) + 1), np.arange(len(chosen) + 2)).astype(np.int32)
     features = Features(
@@ -94,7 +116,8 @@ def _fill_bags(hashes: Ints, offsets: Ints, longest: int, features: Features, sl
                 feature = find_key(features.feature_keys, features.feature_directory, mix(state))
                 if feature >= 0:
                     if not slots[feature]:
-                        out.features[count], out.values[count], out.places[count] = feature, 0, 8 * start + length
+                        out.features[count], out.values[count] = feature, 0
+                        out.starts[count], out.lengths[count] = start, length
                         count += 1
                         slots[feature] = count - first
                     out.values[first + slots[feature] - 1] += 1
@@ -110,9 +133,24 @@ def _fill_bags(hashes: Ints, offsets: Ints, longest: int, features: Features, sl
 
 def bags_of(hashes: Ints, offsets: Ints, longest: int, features: Features) -> Bags:
     most = longest * len(hashes)
-    out = Bags(
-        np.zeros(len(offsets), np.int64), np.empty(most, np.int32), np.empty(most, np.float32), np.empty(most, np.int64)
-    )
+    entries = (np.empty(most, kind) for kind in (np.int32, np.float32, np.int32, np.uint8))
+    out = Bags(np.zeros(len(offsets), np.int64), *entries)
     _fill_bags(hashes, offsets, longest, features, np.zeros(len(features.idf), np.int32), out)
     count = out.offsets[-1]
-    return Bags(out.offsets, out.features[:count], out.values[:count], out.places[:count])
+    return Bags(out.offsets, out.features[:count], out.values[:count], out.starts[:count], out.lengths[:count])
+
+
+@kernel
+def _add_up(bags: Bags, weights: Float32s, sums: Floats) -> None:
+    for document in range(len(sums)):
+        for entry in range(bags.offsets[document], bags.offsets[document + 1]):
+            feature, value = unsigned(bags.features[entry]), bags.values[entry]
+            for label in range(sums.shape[1]):
+                sums[document, label] += value * weights[feature, label]
+
+
+def weighed_sums(bags: Bags, weights: Float32s) -> Floats:
+    """The bags times weights by feature and label."""
+    sums = np.zeros((len(bags.offsets) - 1, weights.shape[1]))
+    _add_up(bags, weights, sums)
+    return sums

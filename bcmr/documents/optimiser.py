@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from bcmr.documents import network
+from bcmr.documents.targets import Targets
 from bcmr.runtime.arrays import Array, Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -26,12 +27,15 @@ class Schedule:
     adaptive: bool = True
     batch: int = 64
     max_epochs: int = 12
+    enough_steps: int = 3000  # a small corpus may take more epochs, to reach so many
     patience: int = 2  # checks without progress
     averaging: float = 0.25  # the newest parameters' share of the running average
     damping: float = 1e-5  # where a row's AdaGrad sum starts; more makes rare words learn less
 
     def as_in_the_paper(self) -> "Schedule":
-        return replace(self, rate=0.05, adaptive=False, batch=8, max_epochs=30, patience=6, averaging=1.0)
+        return replace(
+            self, rate=0.05, adaptive=False, batch=8, max_epochs=30, enough_steps=3000, patience=6, averaging=1.0
+        )
 
 
 class Optimiser:
@@ -55,6 +59,7 @@ class Optimiser:
 
 class Learner(Protocol, Generic[Data]):
     parameters: Parameters
+    targets: Targets
 
     def learn(self, batch: Data, random: np.random.Generator, /) -> None: ...
 
@@ -67,13 +72,12 @@ class Checkpoint(NamedTuple):
     error: float
     epochs: float
     temperature: float
+    logits: Floats  # of the validation data
 
 
-def _judge(logits: Floats, truth: Ints, temperatures: Floats) -> tuple[float, float, float]:
-    """The least loss over the temperatures, the error, and that temperature."""
-    chances = network.softmax(logits / temperatures[:, None, None])[:, np.arange(len(truth)), truth]
-    losses = -np.log(np.maximum(chances, 1e-30)).mean(axis=1)
-    return float(losses.min()), float(np.mean(logits.argmax(axis=1) != truth)), float(temperatures[losses.argmin()])
+def _judge(logits: Floats, classes: Ints, targets: Targets, temperatures: Floats) -> tuple[float, float]:
+    """The least mean loss over the temperatures, and that temperature."""
+    return min((targets.loss(logits / each, classes) / len(classes), each) for each in temperatures.tolist())
 
 
 def descend(
@@ -93,13 +97,15 @@ def descend(
     )
     # Regularised training leaves the model less sure than it should be; a small split cannot say by how much.
     temperatures = 2 ** np.linspace(-2, 1, 19) if len(validation[1]) >= 200 else np.ones(1)
+    targets, (held_out, classes) = learner.targets, validation
+    loss_of_guessing = targets.loss(np.zeros((1, len(targets.labels))), classes[:1])
     average = {name: values.copy() for name, values in learner.parameters.items()}
     best: Checkpoint | None = None
     step = misses = 0
     patience = max(
         schedule.patience, min(_REVIEWS_PER_CHECK // (2 * size), 8)
     )  # small corpora start slowly and cost little
-    for epoch in range(1, max(schedule.max_epochs, 3000 // -(-size // batch)) + 1):
+    for epoch in range(1, max(schedule.max_epochs, schedule.enough_steps // -(-size // batch)) + 1):
         progress.stage(f"Epoch {epoch}" + (f", error {best.error:.2%}" if best else ""), -(-size // batch))
         for data in batches(batch, random):
             with np.errstate(all="ignore"):
@@ -111,22 +117,17 @@ def descend(
                         network.blend(average[name].reshape(-1), values.reshape(-1), schedule.averaging)
                 if step % steps_per_check:
                     continue
-                logits = learner.logits(average, validation[0])
-                loss, error, temperature = _judge(logits, validation[1], temperatures)
-            if not np.isfinite(logits).all() or loss > _DIVERGED_LOSS * np.log(logits.shape[1]):
+                logits = learner.logits(average, held_out)
+                loss, temperature = _judge(logits, classes, targets, temperatures)
+            if not np.isfinite(logits).all() or loss > _DIVERGED_LOSS * loss_of_guessing:
                 raise BcmrError(
                     f"Training diverged in epoch {epoch} (loss {loss:.3g}). "
                     f"Lower --learning-rate from {schedule.rate:g}."
                 )
             misses = 0 if best is None or loss < 0.995 * best.loss - 1e-4 else misses + 1
             if best is None or loss < best.loss:
-                best = Checkpoint(
-                    {name: values.copy() for name, values in average.items()},
-                    loss,
-                    error,
-                    step * batch / size,
-                    temperature,
-                )
+                kept = {name: values.copy() for name, values in average.items()}
+                best = Checkpoint(kept, loss, targets.error(logits, classes), step * batch / size, temperature, logits)
             if misses == patience:
                 return best
     assert best

@@ -11,6 +11,7 @@ from bcmr.documents import network
 from bcmr.documents.dataset import Documents
 from bcmr.documents.network import Batch, Gradients, Head
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule
+from bcmr.documents.targets import Targets
 from bcmr.runtime.arrays import Array, Floats, Ints, owners_of
 
 SCHEDULE = Schedule(averaging=0.15, damping=1e-3)
@@ -58,6 +59,13 @@ def head_of(parameters: Parameters) -> Head:
     return Head(*(parameters[name] for name in Head._fields))
 
 
+def position_weights(head: Head) -> list[float]:
+    """The mean weight of each tenth of a review, where 1 is the average."""
+    places = (np.arange(1000) + 0.5) / 1000
+    weights = (1 + np.tanh((np.outer(places, head.slopes) + head.shifts) / 2)).sum(axis=1)
+    return (weights.reshape(10, -1).mean(axis=1) / weights.mean()).round(3).tolist()  # type: ignore[no-any-return]
+
+
 def full_table(parameters: Parameters) -> Array:
     return parameters["table"] @ parameters["projection"] if "projection" in parameters else parameters["table"]
 
@@ -66,9 +74,14 @@ class SequenceLearner:
     """Threads share a batch by document and then by word, so no sum's order depends on how many there are."""
 
     def __init__(
-        self, parameters: Parameters, settings: SequenceSettings, pool: ThreadPoolExecutor, threads: int
+        self,
+        parameters: Parameters,
+        targets: Targets,
+        settings: SequenceSettings,
+        pool: ThreadPoolExecutor,
+        threads: int,
     ) -> None:
-        self.parameters, self._settings = parameters, settings
+        self.parameters, self.targets, self._settings = parameters, targets, settings
         self._pool, self._threads = pool, threads
         self._optimiser = Optimiser(parameters, settings.schedule)
         self._pass = network.new_pass(0, 0, head_of(parameters))
@@ -106,8 +119,9 @@ class SequenceLearner:
         found = Gradients(
             np.empty((count, classes)), *np.empty((2, count, size), table.dtype), *np.empty((2, count, curves))
         )
+        truth = self.targets.membership[documents.classes].astype(float)
         batch = Batch(
-            words, documents.offsets, np.eye(classes)[documents.classes], settings.window, gain, float(settings.attack)
+            words, documents.offsets, truth, self.targets.are_sets, settings.window, gain, float(settings.attack)
         )
         self._share(
             documents.offsets,
