@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -148,8 +148,8 @@ class LabelSetModel(DocumentModel):
 
     def explain_tokens(self, texts: Texts, tokens: Tokens) -> Explanation:
         [labels] = self.label_sets(tokens, tokens.text_offsets)
-        likeliest = super().explain_tokens(texts, tokens)
-        return LabelSetExplanation(**vars(likeliest) | {"label": "; ".join(labels), "labels": labels})
+        likeliest = LabelSetExplanation(**vars(super().explain_tokens(texts, tokens)))
+        return replace(likeliest, label="; ".join(labels), labels=labels)
 
 
 def document_model(generation: Generation) -> DocumentModel:

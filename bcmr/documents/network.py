@@ -138,7 +138,7 @@ def classify(table: Array, head: Head, window: int, words: Int32s, offsets: Ints
 def chances_of(logits: Floats, are_sets: bool) -> Floats:
     """A softmax; or where a text may have several labels, a sigmoid for each."""
     if are_sets:
-        return np.exp(-np.logaddexp(0, -logits))  # type: ignore[no-any-return]
+        return np.exp(-np.logaddexp(0, -logits))
     exponentials = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return exponentials / exponentials.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 

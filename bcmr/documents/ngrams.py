@@ -133,7 +133,7 @@ def _fill_bags(hashes: Ints, offsets: Ints, longest: int, features: Features, sl
 
 def bags_of(hashes: Ints, offsets: Ints, longest: int, features: Features) -> Bags:
     most = longest * len(hashes)
-    entries = (np.empty(most, kind) for kind in (np.int32, np.float32, np.int32, np.uint8))
+    entries = np.empty(most, np.int32), np.empty(most, np.float32), np.empty(most, np.int32), np.empty(most, np.uint8)
     out = Bags(np.zeros(len(offsets), np.int64), *entries)
     _fill_bags(hashes, offsets, longest, features, np.zeros(len(features.idf), np.int32), out)
     count = out.offsets[-1]

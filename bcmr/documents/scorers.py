@@ -65,7 +65,7 @@ class TermScorer:
 
     def __init__(self, generation: Generation, adds_bias: bool) -> None:
         self._generation, self._longest = generation, generation.manifest["info"]["settings"]["ngrams"]
-        self._bias = generation.array("class_bias").astype(float) * adds_bias
+        self._bias: Floats = generation.array("class_bias").astype(float) * adds_bias
 
     def _bags(self, hashes: Ints, offsets: Ints) -> Bags:
         return bags_of(hashes, offsets, self._longest, Features(*map(self._generation.for_kernels, Features._fields)))
