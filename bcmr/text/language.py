@@ -23,6 +23,8 @@ class Grammar(NamedTuple):
     special_words: Ints  # their hashes, by open addressing
     traits: Ints
     negation_reach: int
+    backward_reach: int
+    has_elisions: bool
     faces: Ints  # by the byte of an emoticon's mouth: its emoji's four bytes, or 0
 
 
@@ -58,12 +60,11 @@ class Language:
     # These may follow what they negate: "gefällt mir nicht". They then reach back so many words.
     trailing_negators: WordList = ()
     backward_reach: int = 0
+    auxiliaries: WordList = ()  # but not past these: in "Das Bad war es nicht" the bath is not what is denied
     negation_openers: WordList = ()  # the "ne" of "ne ... pas", which negates nothing alone
     paired_negators: WordList = ()  # these negate only after an opener: "ne ... plus"
     elisions: WordList = ()  # words that an apostrophe joins to the next: the "l" of "l'hôtel"
     compounds: WordList = ()  # where each character is a word, those of several that no other list has
-    determiners: WordList = ()  # with the copulas, these show where nouns are
-    copulas: WordList = ()
     faces: WordList = ()  # the mouth of an emoticon, then the emoji that it is read as
     groups: WordList = ()  # words for groups of people, which may carry no sentiment
     group_prefixes: WordList = ()  # "African American" is read as one word, so that every group's name is one
@@ -87,7 +88,7 @@ class Language:
     def words_by_trait(self) -> dict[int, WordList]:
         return {
             traits.STOPWORD: self.stopwords,
-            traits.NEGATOR: self.negators + self.contractions,
+            traits.NEGATOR: self.negators + self.contractions + self.trailing_negators,
             traits.CONJUNCTION: self.conjunctions + self.contrasts,
             traits.CONTRAST: self.contrasts,
             traits.INTENSIFIER: self.intensifiers,
@@ -100,12 +101,23 @@ class Language:
             traits.GROUP: self.groups,
             traits.GROUP_PREFIX: self.group_prefixes,
             traits.LACKS_APOSTROPHE: tuple(word.replace("'", "") for word in self.contractions),
+            traits.TRAILING_NEGATOR: self.trailing_negators,
+            traits.AUXILIARY: self.auxiliaries,
+            traits.NEGATION_OPENER: self.negation_openers,
+            traits.PAIRED_NEGATOR: self.paired_negators,
+            traits.ELISION: self.elisions,
+            traits.COMPOUND: self.compounds,
         }
+
+    @property
+    def _compound_starts(self) -> WordList:
+        listed = [word for words in self.words_by_trait.values() for word in words] if self.compounds else []
+        return tuple(word[:length] for word in listed if not word.isascii() for length in range(1, len(word)))
 
     @functools.cached_property
     def grammar(self) -> Grammar:
         keys, found = np.zeros((2, _SLOTS), np.int64)
-        for trait, words in self.words_by_trait.items():
+        for trait, words in {**self.words_by_trait, traits.COMPOUND_START: self._compound_starts}.items():
             for key in hash_words(words).tolist():
                 slot = key % _SLOTS
                 while keys[slot] not in (0, key):
@@ -115,7 +127,7 @@ class Language:
         faces = np.zeros(256, np.int64)
         for mouth, emoji in ((face[0], face[1]) for face in self.faces):
             faces[[ord(mouth), ord(mouth.upper())]] = int.from_bytes(emoji.encode(), "little")
-        return Grammar(keys, found, self.negation_reach, faces)
+        return Grammar(keys, found, self.negation_reach, self.backward_reach, bool(self.elisions), faces)
 
 
 @functools.cache

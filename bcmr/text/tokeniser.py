@@ -21,6 +21,8 @@ from bcmr.text import characters as kinds
 from bcmr.text import words as traits
 from bcmr.text.characters import ALPHABET, Alphabet, read_character
 from bcmr.text.language import Grammar, Language, traits_of
+from bcmr.text.negation import negate_backwards
+from bcmr.text.reading import read_compound, read_face, read_word, skip_url
 from bcmr.text.texts import MAX_TEXT_BYTES, Texts
 
 _SAW_SPACE = 1 << kinds.SPACE
@@ -29,8 +31,8 @@ _SAW_PERIOD = 1 << kinds.PERIOD
 _SAW_END = 1 << kinds.SENTENCE_END | 1 << kinds.LINE_END
 _SAW_PAUSE = 1 << kinds.PAUSE
 _EACH_BYTE = 0x01010101010101
-_INITIAL = 1 << 20
-_PRONOUN_I = 1 << 21
+_INITIAL = 1 << 30
+_PRONOUN_I = 1 << 31
 
 
 class Tokens(NamedTuple):
@@ -70,29 +72,6 @@ def _count_letters(chunk: int) -> int:
 
 
 @helper
-def _skip_url(data: Bytes, position: int, end: int) -> int:
-    """The end of a URL, short of any punctuation that follows it."""
-    last = position
-    while position < end and 32 < data[position] < 127 and data[position] != 60 and data[position] != 34:
-        position += 1
-        if 47 <= data[position - 1] <= 57 or 97 <= data[position - 1] | 32 <= 122:
-            last = position
-    return last
-
-
-@helper
-def _read_face(data: Bytes, start: int, end: int, is_spaced: bool, grammar: Grammar) -> tuple[int, int]:
-    """The emoticon whose eyes are here, as its emoji's bytes or 0, and the position after it."""
-    mouth = start + 2 if start + 2 < end and (data[start + 1] == 45 or data[start + 1] == 39) else start + 1
-    if mouth >= end or not (is_spaced or data[mouth] == 40 or data[mouth] == 41):  # "note:d" is no face
-        return 0, start
-    after = wide(data[mouth + 1]) if mouth + 1 < end else 32
-    runs_on = 97 <= after | 32 <= 122 or 47 <= after <= 57
-    face = 0 if runs_on else grammar.faces[data[mouth]]
-    return face, mouth + 1 if face else start
-
-
-@helper
 def _replace_last_word(out: Tokens, word: int, key: int, spelled: int, end: int) -> int:
     """Put the word just spelled in place of the one before it, spanning both. Gives its spelling's end."""
     target, source = out.spelling_offsets[word - 1], out.spelling_offsets[word]
@@ -112,46 +91,6 @@ def _ends_sentence(gap: int, periods: int, before: int, after: int) -> bool:
     if gap != _SAW_PERIOD:
         return True
     return not (after & traits.DOMAIN or (before & _PRONOUN_I and after & _INITIAL))  # "hotel.com", "i.e."
-
-
-@helper
-def _read_word(
-    data: Bytes, position: int, end: int, alphabet: Alphabet, spelling: Bytes, spelled: int
-) -> tuple[int, int, int]:
-    """Fold the word that starts here. Gives its end, its spelling's end, and any unknown code point."""
-    word_end = position
-    previous = kinds.SPACE
-    joiner = 0
-    while position < end:
-        point, position = read_character(data, position, end, alphabet)
-        entry = wide(alphabet.entries[point])
-        kind = entry & kinds.KIND_MASK
-        if kind == kinds.UNKNOWN:
-            return word_end, spelled, point
-        if kind == kinds.IGNORED:
-            continue
-        if kind < kinds.SYMBOL:
-            if joiner or not (kind == kinds.APOSTROPHE or (previous == kinds.DIGIT and point in (44, 46, 58))):
-                break
-            joiner = 39 if kind == kinds.APOSTROPHE else point
-            continue
-        if kind == kinds.SYMBOL and previous != kinds.SPACE:
-            break
-        if joiner:
-            if kind != (kinds.LETTER if joiner == 39 else kinds.DIGIT):
-                break
-            spelling[spelled] = joiner
-            spelled += 1
-            joiner = 0
-        source = entry >> kinds.OFFSET_SHIFT
-        for step in range((entry >> kinds.LENGTH_SHIFT) & 15):
-            spelling[spelled] = alphabet.folded[source + step]
-            spelled += 1
-        word_end = position
-        previous = kind
-        if kind == kinds.SYMBOL:
-            break
-    return word_end, spelled, 0
 
 
 @helper
@@ -181,7 +120,7 @@ def _tokenise_text(
         key = mix(state)
         face = 0
         if position == start and (byte == 58 or byte == 59 or byte == 61):
-            face, position = _read_face(data, start, end, word == first_word or (gap & _SAW_SPACE) != 0, grammar)
+            face, position = read_face(data, start, end, word == first_word or (gap & _SAW_SPACE) != 0, grammar)
         if face:
             store_eight(out.spelling, spelled, face)
             spelled += 4
@@ -196,12 +135,20 @@ def _tokenise_text(
                     gap |= 0 if kind == kinds.IGNORED else 1 << kind
                     periods += kind == kinds.PERIOD
                     continue
-            position, spelled, unknown = _read_word(data, start, end, alphabet, out.spelling, first_byte)
+            position, spelled, unknown = read_word(data, start, end, alphabet, grammar, out.spelling, first_byte)
             if unknown:
                 return unknown
             key = hash_bytes(out.spelling, first_byte, spelled)
 
         current = traits_of(key, grammar)
+        if current & traits.COMPOUND_START:
+            position, spelled, unknown = read_compound(
+                data, position, end, alphabet, grammar, out.spelling, first_byte, spelled
+            )
+            if unknown:
+                return unknown
+            key = hash_bytes(out.spelling, first_byte, spelled)
+            current = traits_of(key, grammar)
         if current & traits.LACKS_APOSTROPHE:
             out.spelling[spelled - 1] = 39
             out.spelling[spelled] = 116
@@ -215,7 +162,7 @@ def _tokenise_text(
                 data[unsigned(position)] == 58 or data[unsigned(position)] == 46
             )
             if starts_url or (gap == _SAW_PERIOD and data[unsigned(position)] == 47):
-                position = _skip_url(data, position, end)
+                position = skip_url(data, position, end)
 
         if current & traits.GROUP and before & traits.GROUP_PREFIX and not gap & ~_SAW_SPACE_OR_OTHER:
             spelled, before, gap = _replace_last_word(out, word, key, spelled, position), current, 0
@@ -297,6 +244,8 @@ def tokenise(texts: Texts, language: Language, *, reuse: bool = False) -> Tokens
         text, unknown = _tokenise(texts, text, ALPHABET.tables, language.grammar, out)
     sentences = out.text_offsets[count]
     words = out.sentence_offsets[sentences]
+    if language.backward_reach:
+        negate_backwards(out.hashes[:words], out.marks[:words], language.grammar)
     return Tokens(
         out.hashes[:words],
         out.marks[:words],
