@@ -13,7 +13,7 @@ JOBS = {
     "Label text": {"lookup": "lookup", "predict": "predict"},
     "Find the reasons": {"report": "report", "patterns": "browse", "examples": "browse"},
     "Measure a model": {"evaluate": "quality", "compare": "compare", "curve": "quality"},
-    "Put it to work": {"export": "production", "rollback": "production"},
+    "Put it to work": {"serve": "production", "export": "production", "rollback": "production"},
     "Check and set up": {"info": "train", "verify": "train", "completion": "completion"},
 }
 _MODULES = {name: module for commands in JOBS.values() for name, module in commands.items()}

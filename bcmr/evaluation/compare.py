@@ -72,7 +72,7 @@ def paired_gain(truth: Ints, old: Ints, new: Ints) -> dict[str, dict[str, Any]]:
     scores = []
     for answer in answers:
         confusions = np.zeros((len(samples), size, size), np.int64)
-        np.add.at(confusions, (slice(None), true_class, answer), samples)
+        np.add.at(confusions, (np.arange(len(samples))[:, None], true_class, answer), samples)
         scores.append(overall_scores(confusions))
     before, after = scores
     return {

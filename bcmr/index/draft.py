@@ -11,6 +11,7 @@ import xxhash
 from bcmr.index.parts import PAGE_BYTES
 from bcmr.index.sealed import FORMAT_VERSION
 from bcmr.index.store import Generation, parts_in
+from bcmr.runtime import storage
 from bcmr.runtime.arrays import Array, Ints
 from bcmr.runtime.hashing import range_of
 
@@ -50,7 +51,8 @@ class Draft:
         kind = self._kinds.setdefault(part, values.dtype.newbyteorder("<"))
         data = np.ascontiguousarray(values, kind).reshape(-1).view(np.uint8).data
         self._checksums.setdefault(part, _PageChecksums()).add(data)
-        with open(f"{self.files}/{part}.bin", "ab") as file:
+        path = f"{self.files}/{part}.bin"
+        with storage.naming_errors(path), open(path, "ab") as file:
             file.write(data)
 
     def length(self, part: str) -> int:

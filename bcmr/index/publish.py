@@ -112,7 +112,7 @@ def _local_draft(files: str) -> Iterator[Draft]:
 
 
 def _sync(path: str) -> None:
-    with open(path, "r+b") as file:
+    with storage.naming_errors(path), open(path, "r+b") as file:
         os.fsync(file.fileno())
 
 

@@ -1,0 +1,59 @@
+"""What a server does when things go wrong inside it, or take too long to wait for."""
+
+import asyncio
+import json
+import shutil
+
+import pytest
+
+import bcmr
+from bcmr.loading.models import save_calibration
+from bcmr.serve import app, messages
+from bcmr.serve.answers import Answerer
+from bcmr.serve.live import LiveModel
+
+
+@pytest.fixture
+def post(model_path, monkeypatch):
+    monkeypatch.setattr(LiveModel, "watch", lambda _: None)
+    application = app.application(LiveModel(model_path), None)
+
+    async def post_body(body, is_whole=True):
+        arrived, sent = asyncio.Queue(), asyncio.Queue()
+        arrived.put_nowait({"type": "http.request", "body": json.dumps(body).encode(), "more_body": not is_whole})
+        scope = {"type": "http", "method": "POST", "path": "/predict", "headers": [(b"host", b"localhost")]}
+        await application(scope, arrived.get, sent.put)
+        return sent.get_nowait()["status"], json.loads(sent.get_nowait()["body"])
+
+    return post_body
+
+
+def test_requests_that_arrive_together_share_one_call(post, monkeypatch):
+    batches, results, asked = [], Answerer.results, [["Awful."], [], ["Superb.", "Dirty."]]
+    monkeypatch.setattr(Answerer, "results", lambda self, texts: batches.append(texts) or results(self, texts))
+
+    async def together():
+        return await asyncio.gather(*(post({"texts": texts}) for texts in asked))
+
+    assert [[result["text"] for result in answer["results"]] for _, answer in asyncio.run(together())] == asked
+    assert batches == [["Awful.", "Superb.", "Dirty."]]
+
+
+def test_a_stalled_body_is_given_up(post, monkeypatch):
+    monkeypatch.setattr(messages, "BODY_SECONDS", 0.01)
+    assert asyncio.run(post({"texts": []}, is_whole=False))[0] == 408
+
+
+def test_a_failure_is_logged_without_the_text(post, monkeypatch, caplog):
+    monkeypatch.setattr(Answerer, "results", lambda _, texts: int(texts[0]))
+    status, answer = asyncio.run(post({"texts": ["Confidential"]}))
+    assert status == 500 and "ValueError" in caplog.text and "Confidential" not in caplog.text + answer["error"]
+
+
+def test_a_calibration_is_taken_up_and_a_lost_folder_is_not(model_path, tmp_path):
+    live = LiveModel(str(shutil.copytree(model_path, tmp_path / "model")))
+    save_calibration(bcmr.load(live.location), (-900.0, 900.0))
+    live.refresh()
+    shutil.rmtree(live.location)
+    live.refresh()
+    assert live.current.results(["Awful."])[0].label == "neutral" and "no model" in live.problem
