@@ -47,6 +47,11 @@ resource_options = together(
         "--shards", type=PATH, metavar="DIR", help="Keep finished work in this folder or URL, and resume from it."
     ),
 )
+processes_option = click.option(
+    "--processes/--threads",
+    default=None,
+    help="Run workers as processes or as threads. Default: processes from 16 workers, on a large corpus.",
+)
 
 
 def read_options(command: Command) -> Command:
@@ -82,6 +87,12 @@ def read_options(command: Command) -> Command:
         ),
         click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number from 1."),
         click.option("--label-separator", metavar="SEP", help="What stands between the labels of a row with several."),
+        click.option(
+            "--language",
+            metavar="CODE",
+            help="The reviews' language, such as fr. Default: found from them. "
+            "Give a model's own to label a file in another.",
+        ),
     )(with_options)
 
 

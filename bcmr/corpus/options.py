@@ -14,6 +14,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     label_separator: str | None = None
+    language: str | None = None
 
     @classmethod
     def of(
@@ -25,6 +26,7 @@ class ReadOptions:
         encoding: str | None = None,
         sheet: str | int | None = None,
         label_separator: str | None = None,
+        language: str | None = None,
     ) -> "ReadOptions":
         """From flags or keyword arguments, where each may be one value or several."""
         return cls(
@@ -35,6 +37,7 @@ class ReadOptions:
             encoding=encoding,
             sheet=None if sheet is None else str(sheet),
             label_separator=label_separator,
+            language=language,
         )
 
 
