@@ -1,19 +1,27 @@
 import json
 import random
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from scipy.special import expit, log_expit, log_softmax
+from scipy.sparse import csr_matrix
+from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.svm import LinearSVC
 
 import bcmr
-from bcmr.documents import dataset, ngrams, sequence
+from bcmr.documents import dataset, fit, ngrams, sequence, terms
 from bcmr.documents.dataset import Documents
+from bcmr.documents.mixture import fit_mixture
 from bcmr.documents.targets import Targets
+from bcmr.loading.models import DOCUMENT_METHODS
+from bcmr.model.explanation import evidence_line
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import offsets_of
-from bcmr.runtime.hashing import mix
+from bcmr.runtime.hashing import GOLDEN, chain, hash_words, mix
+from bcmr.text.texts import from_strings
+from bcmr.text.tokeniser import tokenise
 from tests.conftest import digest, pairs
 from tools.data import write_rows
 
@@ -165,3 +173,86 @@ def test_a_cut_leaves_out_one_stretch_and_never_a_whole_review():
         assert (np.diff(missing) == 1).all()
         assert after.tolist() == np.setdiff1d(before, missing).tolist()
     assert whole.without_a_stretch(0, generator).words.tolist() == whole.words.tolist()
+
+
+@pytest.mark.parametrize("method", DOCUMENT_METHODS)
+def test_a_word_of_two_reviews_is_in_no_file_and_moves_no_score(method, rows, tmp_path):
+    planted = "Ask for Zebulon, Zebulon Quarrington on 5550142, 5550142."
+    reviews = [*pairs(rows[:40]), (f"Awful. {planted}", 1), (f"{planted} Never again.", 1)]
+    with warnings.catch_warnings(action="ignore"):
+        model = bcmr.train(reviews, tmp_path / "model", method=method)
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "model").rglob("*") if path.is_file())
+    for word in ("zebulon", "quarrington", "5550142"):
+        [word_hash] = hash_words([word])
+        assert not any(
+            trace in stored
+            for trace in (word.encode(), word_hash.tobytes(), mix(chain(GOLDEN, word_hash[None])).tobytes())
+        )
+    assert model.scores(planted) == model.scores("Ask for Xq, Xq Yq on Zq, Zq.")
+
+
+def test_the_svm_and_the_counts_equal_plain_ones(monkeypatch):
+    monkeypatch.setattr(terms, "_PASSES", 100)
+    generator = np.random.default_rng(0)
+    classes = generator.integers(3, size=90)
+    matrix = generator.random((90, 12)) * (
+        generator.random((90, 12)) < 0.2 + 0.2 * np.outer(classes, np.arange(12) % 2)
+    )
+    idf = generator.uniform(1, 3, 12).astype(np.float32)
+
+    def block(rows):
+        sparse = csr_matrix(matrix[rows], dtype=np.float32)
+        places = np.zeros(0, np.int32), np.zeros(0, np.uint8)
+        return terms.Block(
+            ngrams.Bags(sparse.indptr.astype(np.int64), sparse.indices, sparse.data, *places), classes[rows]
+        )
+
+    stars = Targets.of_classes(["1", "2", "3"], are_ordered=True)
+    svm, counts = terms.learn(lambda: map(block, (slice(40), slice(40, 90))), idf, stars, 0, ThreadPoolExecutor(2))
+    for step in (0, 1):
+        yes, no = (matrix[classes > step] > 0).sum(axis=0), (matrix[classes <= step] > 0).sum(axis=0)
+        rate = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
+        ratios = np.log((yes + rate) / (no + 1 - rate) * (1 - rate) / rate)
+        assert np.diff(counts.by_feature)[:, step] * idf == pytest.approx(ratios * abs(ratios), abs=1e-5)
+        scaled = matrix * np.sqrt(abs(ratios))
+        scaled /= np.sqrt((scaled**2).sum(axis=1).mean())
+        expected = LinearSVC(C=0.5, tol=1e-8).fit(scaled, classes > step).decision_function(scaled)
+        assert np.diff(svm.logits(block(slice(90)).bags))[:, step] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_mixture_trusts_the_model_that_knows_and_is_calibrated():
+    generator = np.random.default_rng(0)
+    true_logits = generator.normal(0, 2, (4000, 3))
+    classes = (true_logits + generator.gumbel(size=true_logits.shape)).argmax(axis=1)
+    by_model = np.array([10 * true_logits + [5, 0, 0], generator.normal(size=true_logits.shape)])
+    mixture = fit_mixture(by_model, classes, CLASSES, is_held_out=True)
+    assert mixture.scales == pytest.approx([0.1, 0], abs=0.05) and mixture.shares[0] > 0.95
+    assert np.abs(softmax(mixture.logits(by_model), 1) - softmax(true_logits, 1)).mean() < 0.02
+
+
+def test_sse_w_stores_the_mixture_that_it_measured(corpus, rows, tmp_path, monkeypatch):
+    """Here with more buckets than are kept in memory, so that nothing is fitted again."""
+    monkeypatch.setattr(dataset, "BUCKET_WORDS", 2000)
+    measured = []
+
+    def spy(by_model, *rest):
+        mixture = fit_mixture(by_model, *rest)
+        measured.extend(mixture.logits(by_model) @ [-1, 1])
+        return mixture
+
+    monkeypatch.setattr(fit, "fit_mixture", spy)
+    model = bcmr.train(corpus, tmp_path / "model", method="sse-w")
+    scores = model.scores(row["text"] for row in rows)
+    assert len(measured) > 100 and np.abs(np.subtract.outer(measured, scores)).min(axis=1).max() < 2e-5
+    text = "The room was dirty. The room was dirty. We will be back."
+    explained, tokens = model.explain(text), tokenise(from_strings([text]), model.language)
+    assert {item.kind for item in explained.evidence} == {"window", "term", "baseline"}
+    of_words = [item for item in explained.evidence if item.kind != "baseline"]
+    assert model.deciding_patterns(tokens, tokens.text_offsets, 3) == [evidence_line(of_words[:3])]
+    assert sum(word.weight for word in explained.words) == pytest.approx(
+        sum(item.weight for item in of_words), abs=1e-3
+    )
+    [baseline], [other] = (
+        [item.weight for item in model.explain(each).evidence if item.kind == "baseline"] for each in (text, "Superb")
+    )
+    assert baseline == pytest.approx(other, abs=1e-3)

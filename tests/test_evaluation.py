@@ -111,3 +111,19 @@ def test_the_curve(has_test, cli, corpus, model, model_path, tmp_path, monkeypat
     else:
         assert last["reviews"] + result["test_rows"] >= sum(model.info()["classes"].values()) > last["reviews"]
         assert "is an estimate" in cli(*arguments).out
+
+
+def test_another_language_is_refused_and_another_script_left_out(cli, model_path, rows, tmp_path):
+    french = [
+        {"text": f"La chambre {number} était très sale et le personnel ne nous a pas aidés.", "stars": 1}
+        for number in range(40)
+    ]
+    path = write_rows(tmp_path / "fr.jsonl", french)
+    with pytest.raises(bcmr.BcmrError, match="French"):
+        cli("evaluate", "-m", model_path, path)
+    assert json.loads(cli("evaluate", "-m", model_path, path, "--language", "en", "--json").out)["rows"] == 40
+    polar = [row for row in rows if row["stars"] != 3][:100]
+    path = write_rows(tmp_path / "in.jsonl", [{"text": "Номер был грязный.", "stars": 1}, *polar])
+    result = json.loads(cli("evaluate", "-m", model_path, path, "--json").out)
+    assert (result["rows"], result["left_out"]["unknown_script"]) == (100, 1)
+    assert "1 row in a script" in cli("evaluate", "-m", model_path, path).out

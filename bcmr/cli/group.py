@@ -12,7 +12,7 @@ JOBS = {
     "Make a model": {"train": "train", "calibrate": "quality"},
     "Label text": {"lookup": "lookup", "predict": "predict"},
     "Find the reasons": {"report": "report", "patterns": "browse", "examples": "browse"},
-    "Measure a model": {"evaluate": "quality", "compare": "compare", "curve": "quality"},
+    "Measure a model": {"evaluate": "evaluate", "compare": "compare", "curve": "quality"},
     "Put it to work": {"serve": "production", "export": "production", "rollback": "production"},
     "Check and set up": {"info": "train", "verify": "train", "completion": "completion"},
 }

@@ -1,117 +1,13 @@
-"""Commands that measure a model: evaluate, calibrate, curve."""
+"""Commands that tune a model or its corpus: calibrate, curve."""
 
 from typing import Any
 
 import click
 
 from bcmr.cli import options as shared
+from bcmr.cli.evaluate import with_interval
 from bcmr.cli.terminal import Reporter, say, show, show_json, styled, table
 from bcmr.corpus.options import ReadOptions
-from bcmr.runtime.errors import BcmrError
-
-_MEASURES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "balanced_error": "balanced error"}
-
-
-def _with_interval(result: dict[str, Any], measure: str) -> str:
-    return "{:.1%} ({:.1%} to {:.1%})".format(result[measure], *result["intervals"][measure])
-
-
-def _evaluation_lines(result: dict[str, Any]) -> list[str]:
-    majority = result["majority_baseline"]
-    headline = [(title, _with_interval(result, measure)) for measure, title in _MEASURES.items() if measure in result]
-    headline += [
-        ("coverage", f"{result['coverage']:.1%} of rows have a score other than 0"),
-        (
-            "baseline",
-            f"always {majority['label']}: accuracy {majority['accuracy']:.1%}, macro-F1 {majority['macro_f1']:.1%}",
-        ),
-    ]
-    if hard := result.get("hard"):
-        scores = (
-            f": accuracy {_with_interval(hard, 'accuracy')}, macro-F1 {hard['macro_f1']:.1%}" if hard["rows"] else ""
-        )
-        headline.append(("hard subset", f"{hard['rows']:,} rows with no lexicon word{scores}"))
-    answers = list(next(iter(result["confusion"].values())))
-    by_class = [
-        (
-            name,
-            scores["rows"],
-            *(f"{scores[measure]:.1%}" for measure in ("precision", "recall", "f1")),
-            *result["confusion"][name].values(),
-        )
-        for name, scores in result["classes"].items()
-    ]
-    lines = [
-        styled(f"{result['rows']:,} rows, with 95% bootstrap intervals", bold=True),
-        *table(headline, "<<"),
-        "",
-        *table(
-            [("truth", "rows", "precision", "recall", "F1", *(f"as {name}" for name in answers)), *by_class],
-            "<>>>>" + ">" * len(answers),
-        ),
-        "",
-        *table(
-            [
-                ("words", "rows", "accuracy"),
-                *((band["words"], band["rows"], f"{band['accuracy']:.1%}") for band in result["by_length"]),
-            ],
-            "<>>",
-        ),
-    ]
-    if result["mistakes"]:
-        lines += ["", styled("Worst mistakes", bold=True)]
-    for mistake in result["mistakes"]:
-        text = mistake["text"] if len(mistake["text"]) <= 200 else mistake["text"][:200] + "..."
-        evidence = ", ".join(f"{item['pattern']} {item['weight']:+.1f}" for item in mistake["evidence"])
-        verdict = f"{mistake['truth']}, called {mistake['label']} ({mistake['score']:+.2f}): {evidence}"
-        lines += ["  " + styled(text), "    " + styled(verdict, dim=True), "    " + styled(mistake["place"], dim=True)]
-    return lines
-
-
-@click.command()
-@click.argument("file", type=shared.PATH)
-@shared.model_option
-@shared.vote_option
-@click.option(
-    "--lexicon",
-    multiple=True,
-    type=shared.PATH,
-    metavar="FILE",
-    help="Also score the hard rows: those with no word from this list. May repeat.",
-)
-@click.option(
-    "--mistakes", type=click.IntRange(0), default=5, metavar="N", help="How many of the worst mistakes to show."
-)
-@click.option(
-    "--min-accuracy", type=click.FloatRange(0, 1), metavar="FRACTION", help="Fail if the accuracy is lower than this."
-)
-@shared.json_option
-@shared.read_options
-def evaluate(
-    file: str,
-    model_path: str | None,
-    vote: str,
-    lexicon: tuple[str, ...],
-    mistakes: int,
-    min_accuracy: float | None,
-    as_json: bool,
-    options: ReadOptions,
-) -> None:
-    """Score a model on labelled sentences or rated reviews.
-
-    \b
-    Example:
-      bcmr evaluate labelled.jsonl --min-accuracy 0.9
-    """
-    from bcmr.corpus.source import open_sources
-    from bcmr.evaluation import evaluate
-
-    model = shared.open_model(model_path).with_vote(vote)
-    with Reporter() as progress:
-        result = evaluate.evaluate(model, open_sources([file], options, progress), options, progress, lexicon, mistakes)
-    show_json(result) if as_json else show(*_evaluation_lines(result))
-    if min_accuracy is not None and result["accuracy"] < min_accuracy:
-        raise BcmrError(f"The accuracy, {result['accuracy']:.4f}, is below --min-accuracy {min_accuracy}.")
 
 
 @click.command()
@@ -165,7 +61,7 @@ def _curve_lines(curve: dict[str, Any]) -> list[str]:
                 point["sentences"],
                 form.format(point[seen]),
                 form.format(point[indexed]),
-                *(_with_interval(point[vote], name) for name in ("coverage", "accuracy")),
+                *(with_interval(point[vote], name) for name in ("coverage", "accuracy")),
             )
             for point in curve["points"]
         ]
@@ -218,6 +114,3 @@ def curve(
     show_json(result) if as_json else show(*_curve_lines(result))
     save_plot(result, path)
     say(f"Saved the plot as {path}.")
-
-
-COMMANDS = (evaluate, calibrate, curve)

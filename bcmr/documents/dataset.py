@@ -16,13 +16,14 @@ from bcmr.engine import shards
 from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.patterns.reviews import sample_rank
 from bcmr.patterns.vocabulary import word_ids
-from bcmr.runtime.arrays import Floats, Int32s, Ints, offsets_of, take_rows
+from bcmr.runtime.arrays import Bools, Floats, Int32s, Ints, offsets_of, take_rows
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.hashing import mix, range_of
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_REVIEWS = 2500
 MIN_CLASS_FOR_VALIDATION = 20
+MIN_REVIEWS = 3  # a rarer word or n-gram says little, and might say who wrote it
 MAX_TRAINING_WORDS = 10_000  # of one review
 BUCKET_WORDS = 1 << 21
 
@@ -76,15 +77,14 @@ def _read(inbox: Inbox) -> Documents:
 
 @dataclass
 class Dataset:
-    classes: list[str]
     vocabulary: Ints  # sorted hashes; a word's id is its position, from 1
     buckets: list[Inbox]
     validation: Documents
     size: int  # of the training part
     has_own_validation: bool
 
-    def everything(self) -> Documents:
-        parts = list(map(_read, self.buckets))
+    def joined(self, first_bucket: int = 0, last_bucket: int | None = None) -> Documents:
+        parts = list(map(_read, self.buckets[first_bucket:last_bucket]))
         lengths = np.concatenate([np.diff(part.offsets) for part in parts])
         return Documents(
             np.concatenate([part.words for part in parts]),
@@ -101,22 +101,27 @@ class Dataset:
                 yield documents.take(order[start : start + size])
 
 
-def make_dataset(corpus: Corpus, max_vocabulary: int, seed: int) -> tuple[Survey, Dataset]:
-    min_count = 3 if corpus.tally.classes.total() >= 1000 else 1
-    survey, stages = corpus.survey(("documents", max_vocabulary, seed), min_count, max_vocabulary)
+def make_dataset(corpus: Corpus, membership: Bools, max_vocabulary: int, seed: int) -> tuple[Survey, Dataset]:
+    """`membership` is by class and label. A review is held out only if all its labels can spare it."""
+    survey, stages = corpus.survey(("documents", max_vocabulary, seed), MIN_REVIEWS, max_vocabulary)
     vocabulary = shards.frame_of(survey.vocabulary)["hashes"].copy()
     if not len(vocabulary):
-        raise BcmrError(f"No word occurs {min_count} times, so there is nothing to learn. Check --text-column.")
+        raise BcmrError(
+            f"No word occurs in {MIN_REVIEWS} different reviews, so there is nothing to learn. "
+            "Add reviews, or check --text-column."
+        )
     reviews = int(survey.reviews.sum())
-    shares = min(VALIDATION_SHARE, MAX_VALIDATION_REVIEWS / reviews) * (survey.reviews >= MIN_CLASS_FOR_VALIDATION)
+    by_label = survey.reviews @ membership
+    has_rare_label = membership @ (by_label < MIN_CLASS_FOR_VALIDATION)
+    shares = min(VALIDATION_SHARE, MAX_VALIDATION_REVIEWS / reviews) * ~has_rare_label
     buckets = -(-survey.words // BUCKET_WORDS)
     tasks = [(portion, survey.vocabulary, buckets, shares, seed) for portion in survey.portions]
     *inboxes, held = shards.inboxes(stages.run("Shuffling reviews", _send_documents, tasks), buckets + 1)
     validation = _read(held)
     held_out = np.bincount(validation.classes, minlength=len(corpus.classes))
-    dataset = Dataset(corpus.classes, vocabulary, inboxes, validation, reviews - len(validation.classes), True)
+    dataset = Dataset(vocabulary, inboxes, validation, reviews - len(validation.classes), True)
     # Copies of one short review all land on one side, which can leave a class nothing to train on.
-    if (held_out == survey.reviews).any():
+    if (held_out @ membership == by_label).any():
         dataset.buckets, dataset.size = [*inboxes, held], reviews
     if dataset.size == reviews or held_out.sum() < MIN_CLASS_FOR_VALIDATION:
         dataset.validation, dataset.has_own_validation = (

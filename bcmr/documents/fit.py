@@ -156,7 +156,8 @@ def _warn_of_rare(labels: list[str], reviews: Ints, progress: Progress) -> None:
 def fit(corpus: Corpus, method: str, choices: Choices) -> tuple[Survey, Fitted]:
     progress, is_linear = corpus.runner.progress, method in ("perceptron", "svm")
     targets = _targets_of(corpus, method, choices)
-    survey, dataset = make_dataset(corpus, NGRAM_VOCABULARY if is_linear else SEQUENCE_VOCABULARY, choices.seed)
+    most_words = NGRAM_VOCABULARY if is_linear else SEQUENCE_VOCABULARY
+    survey, dataset = make_dataset(corpus, targets.membership, most_words, choices.seed)
     by_label = survey.reviews @ targets.membership
     _warn_of_rare(targets.labels, by_label, progress)
     if not dataset.has_own_validation:

@@ -35,7 +35,7 @@ def vectorise(dataset: Dataset, longest: int, by_information: bool) -> tuple[Fea
     """The features, then the training and the validation rows."""
     from scipy.sparse import csr_matrix
 
-    hashes, training = np.append(0, dataset.vocabulary), dataset.everything()
+    hashes, training = np.append(0, dataset.vocabulary), dataset.joined()
     features = choose_features(training, hashes, longest, MAX_FEATURES, by_information)
     if not len(features.idf):
         raise BcmrError("No word occurs in several reviews, so there is nothing to learn. Check --text-column.")

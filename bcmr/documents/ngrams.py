@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.documents.dataset import Documents
+from bcmr.documents.dataset import MIN_REVIEWS, Documents
 from bcmr.runtime.arrays import Bools, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
 from bcmr.runtime.jit import kernel
 
 MAX_FEATURES = 500_000
-MIN_REVIEWS = 3  # a rarer n-gram says little, and might say who wrote it
 
 
 class Features(NamedTuple):

@@ -8,7 +8,6 @@ Wang and Manning's NBSVM. Both answer each of the targets' questions separately.
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -128,22 +127,19 @@ class Bagged:
 
     def __init__(self, dataset: Dataset, longest: int, labels: int) -> None:
         self._dataset, self._longest, self._hashes = dataset, longest, np.append(0, dataset.vocabulary)
-        sample = self._documents(0, _CHOOSING_BUCKETS)
+        sample = dataset.joined(0, _CHOOSING_BUCKETS)
         most = min(MAX_FEATURES, _MAX_WEIGHTS // labels)
         self.features: Features = choose_features(sample, self._hashes, longest, most, by_information=False)
         self.validation = self._block(dataset.validation)
         self.is_in_memory = len(dataset.buckets) <= _KEPT_BUCKETS
         self._kept_bucket = functools.cache(self._bucket)
 
-    def _documents(self, first_bucket: int, last_bucket: int) -> Documents:
-        return replace(self._dataset, buckets=self._dataset.buckets[first_bucket:last_bucket]).everything()
-
     def _block(self, documents: Documents) -> Block:
         bags = bags_of(self._hashes[documents.words], documents.offsets, self._longest, self.features)
         return Block(bags, documents.classes)
 
     def _bucket(self, number: int) -> Block:
-        return self._block(self._documents(number, number + 1))
+        return self._block(self._dataset.joined(number, number + 1))
 
     def training(self) -> Iterator[Block]:
         for number in range(len(self._dataset.buckets)):

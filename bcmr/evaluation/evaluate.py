@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
-from bcmr.evaluation.labelled import Answers, answer
-from bcmr.evaluation.metrics import class_scores, confusion_of, summary
+from bcmr.documents.models import LabelSetModel
+from bcmr.evaluation.labelled import Answers, Labels, answer
+from bcmr.evaluation.metrics import class_scores, confusion_of, label_scores, set_summary, summary
 from bcmr.model.base import Model
 from bcmr.runtime import storage
-from bcmr.runtime.arrays import Bools, Ints
+from bcmr.runtime.arrays import Floats, Ints
 from bcmr.runtime.progress import Progress
 from bcmr.text.language import Language
 from bcmr.text.lines import decode
@@ -33,8 +34,27 @@ def read_lexicon(paths: Sequence[str], language: Language) -> Ints:
     return tokens.hashes.take(offsets[:-1][np.diff(offsets) == 1])  # type: ignore[no-any-return]
 
 
-def _confusion(answers: Answers, rows: Bools | slice = slice(None)) -> Ints:
-    return confusion_of(answers.truth[rows], answers.answers[rows], len(answers.classes))
+class _Scores(NamedTuple):
+    overall: dict[str, Any]
+    labels: list[str]
+    by_label: dict[str, Floats]
+    supports: Ints  # by label: the rows that truly have it
+    confusion: Ints
+
+
+def _score_classes(classes: list[Labels], truth: Ints, answers: Ints) -> _Scores:
+    confusion = confusion_of(truth, answers, len(classes))
+    labels = [label for (label,) in classes]
+    return _Scores(summary(confusion), labels, class_scores(confusion), confusion.sum(axis=1), confusion)
+
+
+def _score_sets(classes: list[Labels], truth: Ints, answers: Ints) -> _Scores:
+    """One label is confused with another where a row lacks the first and wrongly has the second."""
+    labels = list(dict.fromkeys(label for members in classes for label in members))
+    membership = np.array([[label in members for label in labels] for members in classes])
+    has, given = membership[truth], membership[answers]
+    confusion = ((has & ~given).T.astype(float) @ (given & ~has)).astype(np.int64) + np.diag((has & given).sum(axis=0))
+    return _Scores(set_summary(has, given), labels, label_scores(has, given), has.sum(axis=0), confusion)
 
 
 def _by_length(answers: Answers) -> list[dict[str, Any]]:
@@ -58,10 +78,10 @@ def _mistakes(model: Model, answers: Answers, most: int) -> list[dict[str, Any]]
         text, place = answers.kept_texts[row]
         explained = model.explain(text).to_dict()
         explained |= {
-            "label": answers.classes[answers.answers[row]],
+            "label": "; ".join(answers.classes[answers.answers[row]]),
             "evidence": explained["evidence"][:_EVIDENCE_SHOWN],
         }
-        mistakes.append({"place": place, "truth": answers.classes[answers.truth[row]], **explained})
+        mistakes.append({"place": place, "truth": "; ".join(answers.classes[answers.truth[row]]), **explained})
     return mistakes
 
 
@@ -81,17 +101,16 @@ def evaluate(
         read_lexicon(lexicon_paths, model.language) if lexicon_paths else None,
         mistakes,
     )
-    confusion = _confusion(answers)
-    supports, by_class = confusion.sum(axis=1), class_scores(confusion)
-    present = {name: number for number, name in enumerate(answers.classes) if supports[number]}
-    answered = {
-        name: number for number, name in enumerate(answers.classes) if supports[number] or confusion[:, number].any()
-    }
-    majority = summary(np.outer(supports, np.arange(len(supports)) == supports.argmax()))
-    result: dict[str, Any] = summary(confusion) | {
+    score = _score_sets if isinstance(model, LabelSetModel) else _score_classes
+    overall, labels, by_class, supports, confusion = score(answers.classes, answers.truth, answers.answers)
+    present = {name: number for number, name in enumerate(labels) if supports[number]}
+    answered = {name: number for number, name in enumerate(labels) if supports[number] or confusion[:, number].any()}
+    commonest = np.bincount(answers.truth).argmax()
+    majority = score(answers.classes, answers.truth, np.full_like(answers.truth, commonest)).overall
+    result: dict[str, Any] = overall | {
         "coverage": float(np.mean(answers.scores != 0)),
         "majority_baseline": {
-            "label": answers.classes[supports.argmax()],
+            "label": "; ".join(answers.classes[commonest]),
             **{name: majority[name] for name in ("accuracy", "macro_f1")},
         },
         "classes": {
@@ -106,14 +125,12 @@ def evaluate(
             for truth, row in present.items()
         },
         "by_length": _by_length(answers),
-        "left_out": {
-            "neutral": answers.tally.classes.total() - len(answers.truth),
-            "skipped": answers.tally.skipped.total(),
-        },
+        "left_out": answers.left_out,
         "mistakes": _mistakes(model, answers, mistakes),
     }
     if lexicon_paths:
-        result["hard"] = summary(_confusion(answers, answers.is_hard)) if answers.is_hard.any() else {"rows": 0}
-    if answers.has_neutral:
+        truth, given = answers.truth[answers.is_hard], answers.answers[answers.is_hard]
+        result["hard"] = score(answers.classes, truth, given).overall if len(truth) else {"rows": 0}
+    if answers.has_neutral and "balanced_error" in result:
         del result["balanced_error"], result["intervals"]["balanced_error"]
     return result

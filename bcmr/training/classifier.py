@@ -7,19 +7,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, NEUTRAL, POSITIVE, decide_scale
 from bcmr.count.prepare import Resources
 from bcmr.documents.choices import Choices
-from bcmr.loading.models import load
-from bcmr.runtime.arrays import Array
+from bcmr.documents.models import DocumentModel
+from bcmr.documents.targets import chosen_labels
+from bcmr.loading.models import COUNTING, load
+from bcmr.runtime.arrays import Array, Floats
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.training.train import Recipe, train
+
+_STARS = [1, 2, 3, 4, 5]
+_LEAST_CHANCE = np.finfo(float).tiny
 
 
 def _one_column(texts: Any) -> list[Any]:
@@ -31,6 +39,8 @@ def _one_column(texts: Any) -> list[Any]:
 
 def _sentiment_names(classes: Array) -> list[str]:
     """What the counting model calls each class. Of two unknown classes the second is positive."""
+    if classes.tolist() == [0, 1, 2]:  # as scikit-learn's ensembles encode the three names
+        return [NEGATIVE, NEUTRAL, POSITIVE]
     try:
         scale = decide_scale("y", Counter(map(str, classes)), ReadOptions())
         names = [scale.classes.get(str(name), "") for name in classes]
@@ -45,50 +55,94 @@ def _sentiment_names(classes: Array) -> list[str]:
     return [NEGATIVE, POSITIVE]
 
 
+def _has_missing(labels: Array) -> bool:
+    """scikit-learn itself lets None through, and reads a NaN among strings as "nan"."""
+    return any(not isinstance(label, str) and str(label) in ("None", "nan", "<NA>") for label in labels.flat)
+
+
+def _checked_targets(estimator: Any, y: Any) -> Array:
+    """One class for each row; or for rows with several labels, a column of 0s and 1s for each."""
+    if y is not None and not issparse(y) and _has_missing(np.asarray(y, object)):
+        raise ValueError("Input y contains NaN or another missing value. Leave those rows out.")
+    y = validate_data(estimator, y=y, multi_output=True)
+    y = y.toarray() if issparse(y) else y
+    check_classification_targets(y)
+    is_several = y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all()
+    return y if is_several else column_or_1d(y, warn=True)  # type: ignore[no-any-return]
+
+
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Predicts the classes that it was fitted on, from a sequence of texts. `model_` is the bcmr model.
 
     >>> cross_val_score(bcmr.Classifier(), texts, labels)
     """
 
-    def __init__(self, method: str = "count", *, seed: int = 0, workers: int | None = None) -> None:
-        self.method, self.seed, self.workers = method, seed, workers
+    def __init__(
+        self, method: str = COUNTING, *, seed: int = 0, workers: int | None = None, language: str | None = None
+    ) -> None:
+        self.method, self.seed, self.workers, self.language = method, seed, workers, language
 
     def fit(self, X: Any, y: Any) -> "Classifier":
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
-        is_counting = self.method == "count"
-        self._names = (
-            _sentiment_names(self.classes_)
-            if is_counting
-            else [f"class {code:03}" for code in range(len(self.classes_))]
+        texts, y = _one_column(X), _checked_targets(self, y)
+        check_consistent_length(texts, y)
+        self._are_sets = y.ndim == 2
+        self.classes_: Array = np.arange(y.shape[1]) if self._are_sets else np.unique(y)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, and a classifier needs two or more.")
+        is_counting = self.method == COUNTING
+        if is_counting and self._are_sets:
+            raise ValueError("Counting gives a text one class, but y has several columns. Use method='sse-w'.")
+        are_stars = not is_counting and self.classes_.tolist() == _STARS
+        if is_counting:
+            self._names = _sentiment_names(self.classes_)
+        else:
+            self._names = [str(code + 1) if are_stars else f"class {code:03}" for code in range(len(self.classes_))]
+        names = np.array(self._names)
+        labels = (
+            [names[row == 1].tolist() for row in y] if self._are_sets else names[self.classes_.searchsorted(y)].tolist()
         )
-        pairs = zip(_one_column(X), map(self._names.__getitem__, codes), strict=True)
         self._folder = tempfile.TemporaryDirectory(prefix="bcmr-classifier-")
-        recipe = Recipe(self.method, Choices(seed=self.seed))
-        self.model_ = train(pairs, self._folder.name, recipe, ReadOptions(), Resources(self.workers), Progress())
+        recipe = Recipe(self.method, Choices(len(_STARS) if are_stars else None, seed=self.seed))
+        pairs, options = zip(texts, labels, strict=True), ReadOptions(language=self.language)
+        self.model_ = train(pairs, self._folder.name, recipe, options, Resources(self.workers), Progress())
         return self
 
+    def _logits(self, X: Any) -> Floats:
+        """By text and class. A class that had no text to learn from has no chance."""
+        check_is_fitted(self)
+        model, texts = self.model_, _one_column(X)
+        if isinstance(model, DocumentModel):
+            logits = model.logits(texts)
+        else:
+            logits = np.log(np.maximum(model.probabilities(texts), _LEAST_CHANCE))
+        by_name, unlearned = dict(zip(model.classes, logits.T, strict=True)), np.full(len(texts), np.log(_LEAST_CHANCE))
+        return np.column_stack([by_name.get(name, unlearned) for name in self._names])
+
+    def decision_function(self, X: Any) -> Floats:
+        """With two classes, a score that is above 0 for the second. Otherwise a column for each class."""
+        check_is_fitted(self)
+        if self._are_sets or len(self.classes_) > 2:
+            return self._logits(X)
+        if self.method == COUNTING:
+            return self.model_.scores(_one_column(X)) * (-1 if self._names[0] == POSITIVE else 1)
+        first, second = self._logits(X).T
+        return second - first  # type: ignore[no-any-return]
+
     def predict(self, X: Any) -> Array:
-        """With two classes, by the score's sign. A text with no words gets the first class."""
-        check_is_fitted(self)
-        if len(self.classes_) == 2:
-            return self.classes_[(self.decision_function(X) > 0).astype(int)]  # type: ignore[no-any-return]
-        codes = {name: code for code, name in enumerate(self._names)}
-        return self.classes_[[codes.get(label, 0) for label in self.model_.predict(_one_column(X))]]
+        scores = self.decision_function(X)
+        if self._are_sets:
+            return chosen_labels(scores, self.model_.info()["may_have_no_label"]).astype(int)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)]  # type: ignore[no-any-return]
 
-    @available_if(lambda self: len(getattr(self, "classes_", "..")) == 2)  # type: ignore[untyped-decorator]
-    def decision_function(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.scores(_one_column(X)) * (-1 if self._names[0] == POSITIVE else 1)
-
-    @available_if(lambda self: self.method not in ("count", "svm"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.probabilities(_one_column(X))
+    @available_if(lambda self: self.method != "svm")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        logits = self._logits(X)
+        return expit(logits) if self._are_sets else softmax(logits, axis=1)  # type: ignore[no-any-return]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = self.method not in (COUNTING, "svm")
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
