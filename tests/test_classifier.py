@@ -41,7 +41,7 @@ def test_answers_scores_and_probabilities_agree(method, names, texts, stars):
     is_binary = len(fitted.classes_) == 2
     assert scores.shape == ((len(asked),) if is_binary else (len(asked), len(set(names))))
     assert (fitted.classes_[(scores > 0) * 1 if is_binary else scores.argmax(axis=1)] == answers).all()
-    assert fitted.score(texts, y) > 0.7
+    assert fitted.score(texts, y) > (0.5 if len(set(names)) == 5 else 0.85)  # 1 and 2 stars read alike, as do 4 and 5
     assert hasattr(fitted, "predict_proba") == (method != "svm")
     if method != "svm":
         chances = fitted.predict_proba(asked)

@@ -4,22 +4,26 @@ import tempfile
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import binomtest
 
-import bcmr
+from bcmr.corpus.options import ReadOptions
+from bcmr.count.prepare import Resources
+from bcmr.documents.choices import Choices
+from bcmr.runtime.progress import Progress
 from bcmr.runtime.threads import usable_cores
+from bcmr.training.train import Recipe, train
 from tools.data import balanced_split, parser_with_data, print_table, read_rows
 
 METHODS = {
-    **{f"SVM {longest}-gram": {"method": "svm", "ngrams": longest} for longest in (1, 2, 3, 5)},
-    "perceptron": {"method": "perceptron"},
-    "LTC": {"method": "ltc"},
-    "SSE": {"method": "sse"},
-    "SSE-W": {"method": "sse-w"},
-    "counting": {"method": "count"},
+    **{f"SVM {longest}-gram": ("svm", Choices(ngrams=longest)) for longest in (1, 2, 3, 5)},
+    "perceptron": ("perceptron", Choices()),
+    "LTC": ("ltc", Choices()),
+    "SSE": ("sse", Choices()),
+    "SSE-W, windows only": ("sse-w", Choices(windows_only=True)),
 }
 BASELINE = "SVM 3-gram"
 
@@ -29,14 +33,11 @@ def run_column(training: list[tuple], test: list[tuple], classes: int) -> dict[s
     warnings.filterwarnings("ignore", "Only .* too few")
     texts, truth = zip(*test, strict=True)
     results = {"truth": np.array(truth)}
-    for name, options in METHODS.items():
-        if classes == 2 or name != "counting":
-            with tempfile.TemporaryDirectory() as folder:
-                model = bcmr.train(training, folder, classes=classes, workers=1, **options)
-                answers = (
-                    np.where(model.scores(texts) > 0, "positive", "negative") if classes == 2 else model.predict(texts)
-                )
-                results[name] = np.array(answers) == results["truth"]
+    for name, (method, choices) in METHODS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            recipe = Recipe(method, replace(choices, classes=classes))
+            model = train(training, folder, recipe, ReadOptions(), Resources(workers=1), Progress())
+            results[name] = np.array(model.predict(texts)) == results["truth"]
     return results
 
 
@@ -61,8 +62,6 @@ def topic_column(data: Path, topic: str) -> dict[str, np.ndarray]:
 
 
 def cell(results: dict[str, np.ndarray], name: str, is_macro: bool) -> str:
-    if name not in results:
-        return ""
     right, baseline, truth = results[name], results[BASELINE], results["truth"]
     error = 1 - (np.mean([right[truth == label].mean() for label in set(truth)]) if is_macro else right.mean())
     wins, losses = int((right & ~baseline).sum()), int((~right & baseline).sum())
