@@ -65,6 +65,9 @@ class Language:
     paired_negators: WordList = ()  # these negate only after an opener: "ne ... plus"
     elisions: WordList = ()  # words that an apostrophe joins to the next: the "l" of "l'hôtel"
     compounds: WordList = ()  # where each character is a word, those of several that no other list has
+    # A short word list, for a language that has no published one in bcmr.
+    praise: WordList = ()
+    complaints: WordList = ()
     faces: WordList = ()  # the mouth of an emoticon, then the emoji that it is read as
     groups: WordList = ()  # words for groups of people, which may carry no sentiment
     group_prefixes: WordList = ()  # "African American" is read as one word, so that every group's name is one
@@ -106,7 +109,7 @@ class Language:
             traits.NEGATION_OPENER: self.negation_openers,
             traits.PAIRED_NEGATOR: self.paired_negators,
             traits.ELISION: self.elisions,
-            traits.COMPOUND: self.compounds,
+            traits.COMPOUND: self.compounds and self.compounds + self.praise + self.complaints,
         }
 
     @property
