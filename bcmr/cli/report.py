@@ -31,7 +31,10 @@ from bcmr.corpus.options import ReadOptions
 )
 @click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
 @click.option(
-    "--topics", type=shared.PATH, metavar="FILE", help="Synonyms to group, a line for each topic: 'queue: line, wait'."
+    "--topics",
+    type=shared.PATH,
+    metavar="FILE",
+    help="Synonyms to group, as lines like 'queue: line, wait'; 'hide: menu' hides a subject.",
 )
 @shared.read_options
 def report(
@@ -46,7 +49,8 @@ def report(
     from bcmr.corpus.source import open_source
     from bcmr.corpus.writer import check_output, write_tables
     from bcmr.report.findings import Questions, find
-    from bcmr.report.page import subject_table, write_page
+    from bcmr.report.page import write_page
+    from bcmr.report.table import subject_tables
 
     model = shared.open_counting_model(model_path, labels_a_file=True)
     with Reporter() as progress:
@@ -57,11 +61,6 @@ def report(
         findings = find(model, source, options, Questions(**questions), progress)
         write_page(findings, page)
         if csv_path:
-            write_tables(iter([subject_table(findings)]), csv_path, "csv")
-    say(
-        f"Wrote {page}, on {findings.counts['reviews']:,} reviews; dropped {findings.counts['duplicates']:,} "
-        "duplicates."
-    )
-
-
-COMMANDS = (report,)
+            write_tables(subject_tables(findings), csv_path, "csv")
+    counts = findings.reviews.counts
+    say(f"Wrote {page}, on {counts['reviews']:,} reviews; dropped {counts['duplicates']:,} duplicates.")

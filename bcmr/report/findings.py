@@ -1,32 +1,37 @@
-"""Turns one pass over a file into what the report says."""
+"""Turns two passes over a file into what the report says: one samples its text, and one counts every review."""
 
 import contextlib
 import os
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from bcmr.corpus.columns import find_column
+from bcmr.corpus.language_check import in_language
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.ratings import NEGATIVE, POSITIVE, decide_scale
+from bcmr.corpus.ratings import NEGATIVE, POSITIVE, Scale, decide_scale, number_in
 from bcmr.corpus.source import Source
+from bcmr.labelling.agreement import Agreement
+from bcmr.model.base import DEMO_NOTE
 from bcmr.model.counting import NEGATIVE_CODE, POSITIVE_CODE, CountingModel
-from bcmr.model.vote import Scored
-from bcmr.report.gather import Column, Gathered, gather
+from bcmr.report.breakdowns import Counts, Groups, Periods, by_group, by_period, count_by
+from bcmr.report.costs import Costs, costs_of
+from bcmr.report.excerpts import Excerpts, excerpts_of, masked
+from bcmr.report.gather import ExtraColumns, Opinions, Reviews, gather
 from bcmr.report.periods import to_periods
-from bcmr.report.quotes import Quote, Sentences
-from bcmr.report.subjects import Grammar, choose_subjects, read_topics
-from bcmr.report.trends import Shares, Trend, against_the_rest, shares_by, trend_of
-from bcmr.runtime.arrays import Array, Ints
+from bcmr.report.verdicts import strata_of
+from bcmr.runtime.arrays import Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
+from bcmr.subjects.find import find_subjects
+from bcmr.subjects.sample import sample_reviews
+from bcmr.subjects.topics import read_topics
 
-SUBJECTS_SHOWN = 30
-GROUPS_SHOWN = 50
-CONTRADICTIONS_SHOWN = 10
+SAMPLE_BYTES = 14_000_000  # about what the page has room for
+MOST_BLAMED, MOST_PRAISED = 30, 15
 WHOLE_REVIEW = "(whole review)"
+_KNOWN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,137 +43,147 @@ class Questions:
     topics: str | None = None
 
 
-class Breakdown(NamedTuple):
-    column: str
-    names: list[str]
-    shares: Shares
-    verdicts: Array  # against all other reviews
-    left_out: int  # groups, or reviews without a date
+class Ratings(NamedTuple):
+    is_stars: bool
+    values: Floats  # by review: stars, or else 100 for a positive rating and 0 for another; NaN for none
+    costs: Costs  # by subject but the first
+    contradicting: dict[str, Ints]  # by the rating's class: the reviews that read as the opposite, strongest first
 
 
 @dataclass
 class Findings:
     title: str
-    counts: dict[str, int]
-    subjects: list[str]  # the first is the whole review
-    overall: Shares
-    quotes: list[dict[str, list[Quote]]]  # by subject and label
-    groups: Breakdown | None
-    periods: Breakdown | None
-    trend: Trend | None
-    contradictions: dict[str, tuple[int, list[list[Quote]]]]  # by the rating's class
-    sentences: Sentences
-    sampled_reviews: int
-    sources: list[tuple[int, str]]  # the row and rating of each review in `sentences`
-    is_demo: bool
+    notices: list[str]
+    reviews: Reviews
+    subjects: list[str]  # the first is the whole review; the rest are by their number of complaints
+    found_as: Ints  # by subject but the first: its number in the excerpts
+    opinions: list[Opinions]
+    overall: Counts
+    ratings: Ratings | None
+    groups: Groups | None
+    periods: Periods | None
+    excerpts: Excerpts
+    excerpted: Ints  # the review that each excerpt is
 
 
-def _by_group(column: str, groups: Column, mentioned: Array, overall: Shares) -> Breakdown:
-    sizes = np.bincount(groups.codes, minlength=len(groups.values))
-    shown = np.argsort(-sizes, kind="stable")[: min(GROUPS_SHOWN, np.count_nonzero(sizes))]
-    slices = np.full(len(sizes), -1)
-    slices[shown] = np.arange(len(shown))
-    shares = shares_by(slices[groups.codes], len(shown), mentioned)
-    names = [groups.values[group][:80] or "(blank)" for group in shown]
-    return Breakdown(
-        column, names, shares, against_the_rest(shares, overall), int(np.count_nonzero(sizes)) - len(shown)
-    )
+class _Heard(Progress):
+    """Passes messages on, and keeps them for the page."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self.was_warned = progress, False
+        self.messages: list[str] = []
+
+    def note(self, message: str) -> None:
+        self.messages.append(message)
+        self._progress.note(message)
+
+    def warn(self, message: str) -> None:
+        self.messages.append(message)
+        self.was_warned = True
+        self._progress.warn(message)
 
 
-def _by_period(dates: Column, mentioned: Array, overall: Shares, questions: Questions) -> Breakdown:
-    slices, names, period = to_periods(questions.date_column or "", *dates, questions.period, questions.date_format)
-    shares = shares_by(slices, len(names), mentioned)
-    return Breakdown(period, names, shares, against_the_rest(shares, overall), int((slices < 0).sum()))
+def _notices(model: CountingModel, reviews: Reviews, agreement: Agreement, progress: Progress) -> list[str]:
+    """Reasons to distrust the whole page."""
+    heard, notices = _Heard(progress), [DEMO_NOTE] * model.is_demo
+    if agreement.applies:
+        agreement.report(heard)
+    if heard.was_warned:
+        notices.append(" ".join(heard.messages))
+    if (known := reviews.counts["known_words"] / reviews.counts["words"]) < _KNOWN_SHARE:
+        notices.append(f"The model knows only {known:.0%} of this file's words, so it will miss complaints.")
+        progress.warn(notices[-1])
+    if foreign := reviews.counts["foreign"]:
+        notices.append(f"Left out {foreign:,} review(s) in a script that the model does not know.")
+        progress.warn(notices[-1])
+    return notices
 
 
-def _contradicting(found: Gathered, codes: Ints, source: Source, options: ReadOptions) -> dict[str, Ints]:
-    """By the rating's class: the rows whose text says the opposite, strongest first."""
-    values = Counter(
-        dict(
-            zip(
-                found.ratings.values,
-                np.bincount(found.ratings.codes, minlength=len(found.ratings.values)).tolist(),
-                strict=True,
-            )
-        )
-    )
-    scale = None
+def _shown_subjects(opinions: list[Opinions], topics: int) -> Ints:
+    """The user's topics, the most blamed and the most praised, by their number of complaints."""
+    complaints, praise = np.array([[len(side) for side in one] for one in opinions], np.int64).reshape(-1, 2).T
+    is_shown = np.arange(len(opinions)) < topics
+    for counts, most in ((complaints, MOST_BLAMED), (praise, MOST_PRAISED)):
+        is_shown[np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]] = True
+    ranked = np.lexsort((-praise, -complaints))
+    return ranked[is_shown[ranked]]  # type: ignore[no-any-return]
+
+
+def _scale_of(reviews: Reviews, source: Source, options: ReadOptions) -> Scale | None:
+    """An unclear scale is an error only where the user named the column."""
+    values = dict(zip(reviews.ratings.values, reviews.ratings.sizes().tolist(), strict=True))
     with contextlib.suppress(*([] if options.rating_column else [BcmrError])):
-        scale = decide_scale(repr(source.rating_name), values, options)
-    if not scale or not scale.classes:
-        return {}
-    contradicting = {}
+        return decide_scale(repr(source.rating_name), values, options)
+    return None
+
+
+def _ratings(reviews: Reviews, opinions: list[Opinions], scale: Scale) -> Ratings:
+    written, codes = reviews.ratings.values, reviews.ratings.codes
+    numbers = [
+        None
+        if value not in scale.classes
+        else number_in(value)
+        if scale.is_stars
+        else 100 * (scale.classes[value] == POSITIVE)
+        for value in written
+    ]
+    values, contradicting = np.array(numbers, float)[codes], {}
     for name, opposite in ((POSITIVE, NEGATIVE_CODE), (NEGATIVE, POSITIVE_CODE)):
-        is_rated_so = np.array([scale.classes.get(value) == name for value in values])[found.ratings.codes]
-        rows = np.flatnonzero(found.is_used & is_rated_so & (codes == opposite))
-        contradicting[name] = rows[np.argsort(-np.abs(found.scores[rows]), kind="stable")]
-    return contradicting
+        is_rated_so = np.array([scale.classes.get(value) == name for value in written])[codes]
+        found = np.flatnonzero(is_rated_so & (reviews.codes == opposite))
+        contradicting[name] = found[np.argsort(-np.abs(reviews.scores[found]), kind="stable")]
+    return Ratings(scale.is_stars, values, costs_of(opinions[1:], reviews.words, values), contradicting)
+
+
+def _periods(reviews: Reviews, opinions: list[Opinions], questions: Questions) -> Periods | None:
+    if reviews.dates is None:
+        return None
+    slices, names, unit = to_periods(
+        questions.date_column or "", *reviews.dates, questions.period, questions.date_format
+    )
+    return by_period(opinions, slices, names, unit, strata_of(reviews.words, reviews.groups and reviews.groups.codes))
 
 
 def find(
     model: CountingModel, source: Source, options: ReadOptions, questions: Questions, progress: Progress
 ) -> Findings:
-    table = source.table
+    table, source = source.table, in_language(source, model.language, options.language, progress)
     if (questions.period or questions.date_format) and not questions.date_column:
         raise BcmrError("--period and --date-format need --date-column.")
     by, date = (
         find_column(table.path, table.names, name, flag) if name else None
         for name, flag in ((questions.by, "--by"), (questions.date_column, "--date-column"))
     )
-    grammar = Grammar(model, read_topics(questions.topics, model.language))
-    found = gather(model, source, grammar, by, date, questions.date_format, progress)
+    topics = read_topics(questions.topics, model.language)
 
     progress.stage("Finding subjects")
-    used, codes = found.is_used, model.codes(Scored(found.scores, np.zeros(len(found.scores))))
-    subjects = choose_subjects(found.mentions, used, grammar.topics, model.language, SUBJECTS_SHOWN)
-    totals = np.count_nonzero(subjects.mentioned, axis=0).reshape(-1, 2)
-    ranking = np.lexsort((-totals[:, 1], -totals[:, 0]))
-    whole = np.column_stack([codes[used] == NEGATIVE_CODE, codes[used] == POSITIVE_CODE])
-    mentioned = np.concatenate([whole[:, None], subjects.mentioned[:, ranking]], axis=1)
-    overall = shares_by(np.zeros(len(mentioned), np.int64), 1, mentioned)
-    groups = found.groups and _by_group(
-        table.names[by or 0], Column(found.groups.codes[used], found.groups.values), mentioned, overall
-    )
-    periods = found.dates and _by_period(
-        Column(found.dates.codes[used], found.dates.values), mentioned, overall, questions
-    )
+    sample = sample_reviews(source, SAMPLE_BYTES)
+    sample = sample._replace(texts=masked(sample.texts))
+    subjects = find_subjects(sample.texts, topics, model.language)
 
-    contradicting = _contradicting(found, codes, source, options)
-    worst = {
-        name: [row for row in rows[:CONTRADICTIONS_SHOWN].tolist() if row in found.texts]
-        for name, rows in contradicting.items()
-    }
-    quoted = list(dict.fromkeys([*found.sample.tolist(), *(row for rows in worst.values() for row in rows)]))
-    sentences = Sentences(model, grammar, [found.texts[row] for row in quoted])
-    quotes: list[dict[str, list[Quote]]] = [{}]
-    for subject in ranking:
-        about = sentences.about(subjects, subject)
-        quotes.append({NEGATIVE: sentences.strongest(about, -1, 3), POSITIVE: sentences.strongest(about, 1, 2)})
+    progress.stage("Reading reviews")
+    agreement = Agreement(model, source, options)
+    reviews = gather(model, source, subjects, ExtraColumns(by, date, bool(questions.date_format)), agreement, progress)
+    shown = _shown_subjects(reviews.opinions, subjects.topics)
+    whole = Opinions(np.flatnonzero(reviews.codes == NEGATIVE_CODE), np.flatnonzero(reviews.codes == POSITIVE_CODE))
+    opinions = [whole, *(reviews.opinions[subject] for subject in shown)]
+    periods, scale = _periods(reviews, opinions, questions), _scale_of(reviews, source, options)
 
-    def strongest_in(row: int) -> list[Quote]:
-        own = np.flatnonzero(sentences.reviews == quoted.index(row))
-        return sentences.strongest(own, int(np.sign(found.scores[row])), 2) or [sentences.quote(own[0])]
-
+    progress.stage("Choosing quotes")
+    numbers = np.searchsorted(reviews.positions[:-1], sample.rows)
+    counted = np.flatnonzero(reviews.positions[numbers] == sample.rows)
+    excerpts = excerpts_of(model, sample.take(counted).texts, subjects)
     return Findings(
         title=os.path.basename(table.path),
-        counts={
-            "rows": len(used),
-            "reviews": int(used.sum()),
-            "duplicates": int((found.has_text & ~used).sum()),
-            "without_text": int((~found.has_text).sum()),
-            "trained_on": int(found.was_trained_on[used].sum()),
-        },
-        subjects=[WHOLE_REVIEW, *(subjects.names[subject] for subject in ranking)],
-        overall=overall,
-        quotes=quotes,
-        groups=groups,
+        notices=_notices(model, reviews, agreement, progress),
+        reviews=reviews,
+        subjects=[WHOLE_REVIEW, *(subjects.names[subject] for subject in shown)],
+        found_as=shown,
+        opinions=opinions,
+        overall=count_by(opinions, np.zeros(len(reviews.rows), np.int64), 1),
+        ratings=_ratings(reviews, opinions, scale) if scale and scale.classes else None,
+        groups=reviews.groups and by_group(opinions, table.names[by or 0], reviews.groups, reviews.words, periods),
         periods=periods,
-        trend=trend_of(periods.shares) if periods else None,
-        contradictions={
-            name: (len(rows), list(map(strongest_in, worst[name]))) for name, rows in contradicting.items()
-        },
-        sentences=sentences,
-        sampled_reviews=len(found.sample),
-        sources=[(int(found.rows[row]), found.ratings.values[found.ratings.codes[row]][:30]) for row in quoted],
-        is_demo=model.is_demo,
+        excerpts=excerpts,
+        excerpted=numbers[counted][: len(excerpts.offsets) - 1],
     )

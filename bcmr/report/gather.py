@@ -1,5 +1,6 @@
-"""One pass over a file for the report: every review's facts, and the text of a few."""
+"""One pass over a file for the report: each review's label and columns, and the subjects that it judges."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,27 +10,25 @@ import numpy as np
 from bcmr.corpus.copies import find_repeats
 from bcmr.corpus.source import Batch, Source, distinct_strings
 from bcmr.corpus.tally import PLACES_SHOWN
-from bcmr.model.counting import CountingModel, words_of
+from bcmr.labelling.agreement import Agreement
+from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel, words_of
 from bcmr.model.vote import Matches
-from bcmr.patterns.reviews import Described, describe_reviews, sample_rank, with_class
+from bcmr.patterns.reviews import Described, describe_reviews, with_class
 from bcmr.report.periods import without_times
-from bcmr.report.subjects import Grammar, MentionCollector, Mentions
-from bcmr.runtime.arrays import Bools, Floats, Ints
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, owners_of
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
+from bcmr.subjects.mentions import Subjects, find_mentions
+from bcmr.text.scripts import in_unknown_script
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
-
-SAMPLE_BYTES = 4_000_000
-CONTRADICTIONS_KEPT = 20
 
 
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
     described = describe_reviews(tokens, model.stored_method.emphasis)
-    trained = model.generation.array("fingerprints") if model.scorer.has_counts else np.zeros(1, np.int64)
     classes = np.full(len(described.fingerprints), -1)
-    for side in (0, 1):
-        keys = with_class(described.fingerprints, side)
+    for side in (0, 1) if model.scorer.has_counts else ():
+        trained, keys = model.generation.array("fingerprints"), with_class(described.fingerprints, side)
         classes[trained[np.searchsorted(trained[:-1], keys)] == keys] = side
     matches = model.scorer.match_held_out(words_of(tokens), tokens.text_offsets, classes, described.emphasis)
     return matches, described, classes >= 0
@@ -38,6 +37,76 @@ def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Descr
 class Column(NamedTuple):
     codes: Ints
     values: list[str]
+
+    def take(self, rows: Array) -> "Column":
+        return Column(self.codes[rows], self.values)
+
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+
+class Opinions(NamedTuple):
+    """On one subject: the reviews that complain and those that praise, in order. A review can do both."""
+
+    complaints: Array
+    praise: Array
+
+
+@dataclass
+class Reviews:
+    """Those that count: they have text, and are not copies."""
+
+    positions: Ints  # among the file's rows
+    rows: Ints  # as a spreadsheet numbers them
+    words: Ints
+    scores: Floats
+    codes: Ints
+    ratings: Column
+    groups: Column | None
+    dates: Column | None
+    opinions: list[Opinions]  # by subject
+    counts: Counter[str]
+
+
+class _Facts(NamedTuple):
+    """By row."""
+
+    fingerprints: Ints
+    variants: Ints
+    words: Ints
+    known_words: Ints  # by run of rows
+    was_trained_on: Bools
+    scores: Floats
+    codes: Ints
+
+
+class _Examined(NamedTuple):
+    facts: _Facts
+    judged: list[Array]  # by subject and side: the rows of the batch
+    columns: list[tuple[Ints, list[str]]]
+    agreement: Counter[tuple[str, str]]
+    foreign: int  # rows in a script that the model does not know
+
+
+def _examine(model: CountingModel, subjects: Subjects, batch: Batch) -> tuple[_Facts, list[Array]]:
+    runs, pairs, size = [], [], max(batch.texts.size, 1)
+    for first, tokens in tokenise_in_runs(batch.texts, model.language):
+        matches, described, was_trained_on = match_held_out(model, tokens)
+        scored = model.scorer.scores(matches, tokens.text_offsets)
+        known = np.array([np.count_nonzero(matches.phrases.ids[: len(tokens.hashes)])])
+        words, codes = np.diff(tokens.text_word_offsets), model.codes(scored)
+        runs.append(
+            _Facts(described.fingerprints, described.variants, words, known, was_trained_on, scored.scores, codes)
+        )
+        mentions = find_mentions(model, subjects, tokens, model.scorer.word_weights(matches))
+        rows = first + owners_of(tokens.text_offsets)[mentions.places.sentences]
+        sides = 2 * mentions.subjects + (mentions.codes == POSITIVE_CODE)
+        pairs.append((sides * size + rows)[mentions.codes != NEUTRAL_CODE])
+    facts = _Facts(*map(np.concatenate, zip(*runs, strict=True)))
+    facts.words[list(batch.rows.problems)] = 0
+    ordered = np.sort(np.concatenate(pairs))
+    sides, rows = np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], size)
+    return facts, np.split(rows.astype(np.int32), np.searchsorted(sides, np.arange(1, 2 * len(subjects.names))))
 
 
 def _merged(columns: Sequence[tuple[Ints, list[str]]]) -> Column:
@@ -49,128 +118,83 @@ def _merged(columns: Sequence[tuple[Ints, list[str]]]) -> Column:
     return Column(np.concatenate(codes), list(numbers))
 
 
-@dataclass
-class Gathered:
-    """By row of the file."""
+def _opinions(batches: list[_Examined], is_used: Bools, subjects: int) -> list[Opinions]:
+    numbers = np.where(is_used, np.cumsum(is_used, dtype=np.int32) - 1, -1)
+    by_batch = np.split(numbers, np.cumsum([len(batch.facts.words) for batch in batches])[:-1])
 
-    rows: Ints
-    has_text: Bools
-    is_used: Bools  # has text, and is not a copy
-    was_trained_on: Bools
-    scores: Floats
-    ratings: Column
-    groups: Column | None
-    dates: Column | None
-    mentions: list[Mentions]
-    texts: dict[int, str]  # of the sample, and of the reviews most likely to contradict their rating
-    sample: Ints  # in a seeded random order
+    def reviews(side: int) -> Array:
+        found = np.concatenate([own[batch.judged[side]] for own, batch in zip(by_batch, batches, strict=True)])
+        return found[found >= 0]
+
+    return [Opinions(reviews(2 * subject), reviews(2 * subject + 1)) for subject in range(subjects)]
 
 
-class _Facts(NamedTuple):
-    fingerprints: Ints
-    variants: Ints
-    words: Ints
-    was_trained_on: Bools
-    scores: Floats
-
-
-def _examine(model: CountingModel, grammar: Grammar, batch: Batch) -> tuple[_Facts, Mentions]:
-    collector, runs = MentionCollector(grammar), []
-    for first, tokens in tokenise_in_runs(batch.texts, model.language):
-        matches, described, was_trained_on = match_held_out(model, tokens)
-        collector.add(first, tokens, model.codes(model.scorer.scores(matches, np.arange(len(tokens.sentence_offsets)))))
-        scores = model.scorer.scores(matches, tokens.text_offsets).scores
-        runs.append(
-            (described.fingerprints, described.variants, np.diff(tokens.text_word_offsets), was_trained_on, scores)
-        )
-    facts = _Facts(*map(np.concatenate, zip(*runs, strict=True)))
-    facts.words[list(batch.rows.problems)] = 0
-    return facts, collector.finish()
-
-
-class _Keeper:
-    """Keeps the text of the reviews that hash lowest, up to a size, and of each rating's extremes."""
-
-    def __init__(self) -> None:
-        self.sample: list[tuple[float, int, str]] = []
-        self.extremes: dict[tuple[str, int], list[tuple[float, int, str]]] = {}
-        self._limit = 1.0
-
-    def add(self, first: int, batch: Batch, facts: _Facts) -> None:
-        ranks = sample_rank(facts.fingerprints)
-        rows = np.flatnonzero((ranks < self._limit) & (facts.words > 0))
-        self.sample += [
-            (rank, first + row, batch.texts.text(row))
-            for row, rank in zip(rows.tolist(), ranks[rows].tolist(), strict=True)
-        ]
-        self.sample.sort()
-        sizes = np.cumsum([min(len(text), SAMPLE_BYTES // 20) + 20 for _, _, text in self.sample])
-        if (room := int(np.searchsorted(sizes, SAMPLE_BYTES))) < len(self.sample):
-            self._limit, self.sample = self.sample[room][0], self.sample[:room]
-        for code, rating in enumerate(batch.rating_values[:100]):
-            rows = np.flatnonzero(batch.ratings == code)
-            for sign in (1, -1):
-                kept = self.extremes.setdefault((rating, sign), [])
-                bar = kept[-1][0] if len(kept) == CONTRADICTIONS_KEPT else 0
-                strong = rows[sign * facts.scores[rows] > bar]
-                strong = strong[np.argsort(-sign * facts.scores[strong], kind="stable")[:CONTRADICTIONS_KEPT]]
-                kept += [(sign * facts.scores[row], first + row, batch.texts.text(row)) for row in strong.tolist()]
-                kept[:] = sorted(kept, key=lambda item: (-item[0], item[1]))[:CONTRADICTIONS_KEPT]
+class ExtraColumns(NamedTuple):
+    by: int | None
+    date: int | None
+    keeps_times: bool  # since the user's --date-format may name them
 
 
 def gather(
     model: CountingModel,
     source: Source,
-    grammar: Grammar,
-    by: int | None,
-    date: int | None,
-    date_format: str | None,
+    subjects: Subjects,
+    extra: ExtraColumns,
+    agreement: Agreement,
     progress: Progress,
-) -> Gathered:
-    extra = [column for column in (by, date) if column is not None]
-
-    def process(batch: Batch) -> tuple[_Facts, Mentions, list[tuple[Ints, list[str]]]]:
+) -> Reviews:
+    def process(batch: Batch) -> _Examined:
         columns = batch.rows.columns
-        if date is not None and not date_format:
+        if extra.date is not None and not extra.keeps_times:
             columns[-1] = without_times(columns[-1])
-        return *_examine(model, grammar, batch), list(map(distinct_strings, columns))
+        facts, judged = _examine(model, subjects, batch)
+        strings = [(batch.ratings, batch.rating_values), *map(distinct_strings, columns)]
+        is_foreign = in_unknown_script(batch.texts, model.language) & (facts.words > 0)
+        facts.words[is_foreign] = 0
+        tallies = agreement.tally(batch, facts.codes, facts.scores, facts.words > 0)
+        return _Examined(facts, judged, strings, tallies, int(is_foreign.sum()))
 
-    progress.stage("Reading reviews")
-    keeper, count = _Keeper(), 0
-    all_facts, mentions, columns, rows, unreadable = [], [], [], [], []
-    for batch, (facts, found, extras) in source.map(process, extra):
-        keeper.add(count, batch, facts)
-        count += batch.texts.size
-        all_facts.append(facts)
-        mentions.append(found)
-        columns.append([(batch.ratings, batch.rating_values), *extras])
+    batches, rows, unreadable = [], [], []
+    counts: Counter[str] = Counter()
+    for batch, examined in source.map(process, [column for column in (extra.by, extra.date) if column is not None]):
+        batches.append(examined)
         rows.append(batch.row_numbers)
         unreadable += batch.row_numbers[list(batch.rows.problems)].tolist()
+        agreement.counts.update(examined.agreement)
+        counts.update(foreign=examined.foreign)
         progress.advance(batch.texts.size)
     if unreadable:
-        progress.warn(
-            f"Left out {len(unreadable):,} unreadable row(s): "
-            f"{'; '.join(map(source.table.place, unreadable[:PLACES_SHOWN]))}"
-        )
-    if not any(facts.words.any() for facts in all_facts):
-        raise BcmrError(f"There are no reviews to report on: {source.table.path} has no rows with text.")
-    facts = _Facts(*map(np.concatenate, zip(*all_facts, strict=True)))
-    ratings, *others = map(_merged, zip(*columns, strict=True))
+        places = "; ".join(map(source.table.place, unreadable[:PLACES_SHOWN]))
+        progress.warn(f"Left out {len(unreadable):,} unreadable row(s): {places}")
+    if not any(batch.facts.words.any() for batch in batches):
+        lack = "in a script that the model knows" if counts["foreign"] else "with text"
+        raise BcmrError(f"There are no reviews to report on: {source.table.path} has no rows {lack}.")
+
+    facts = _Facts(*map(np.concatenate, zip(*(batch.facts for batch in batches), strict=True)))
     repeats = find_repeats(facts.fingerprints, facts.variants, facts.words, model.stored_method.copies.least_words)
     is_used = (facts.words > 0) & ~repeats.is_dropped
-    texts = {row: text for kept in (keeper.sample, *keeper.extremes.values()) for _, row, text in kept if is_used[row]}
-    sample = np.array([row for _, row, _ in keeper.sample if is_used[row]], np.int64)
-    groups, dates = (others[0] if by is not None else None), (others[-1] if date is not None else None)
-    return Gathered(
-        np.concatenate(rows),
-        facts.words > 0,
-        is_used,
-        facts.was_trained_on,
-        facts.scores,
-        ratings,
-        groups,
-        dates,
-        mentions,
-        texts,
-        sample,
+    used = np.flatnonzero(is_used)
+    ratings, *others = (
+        _merged(column).take(used) for column in zip(*(batch.columns for batch in batches), strict=True)
+    )
+    counts.update(
+        rows=len(is_used),
+        reviews=len(used),
+        without_text=int((facts.words == 0).sum()) - counts["foreign"],
+        duplicates=int(np.count_nonzero(facts.words)) - len(used),
+        trained_on=int(facts.was_trained_on[used].sum()),
+        words=int(facts.words.sum()),
+        known_words=int(facts.known_words.sum()),
+    )
+    return Reviews(
+        positions=used,
+        rows=np.concatenate(rows)[used],
+        words=facts.words[used],
+        scores=facts.scores[used],
+        codes=facts.codes[used],
+        ratings=ratings,
+        groups=others[0] if extra.by is not None else None,
+        dates=others[-1] if extra.date is not None else None,
+        opinions=_opinions(batches, is_used, len(subjects.names)),
+        counts=counts,
     )

@@ -1,100 +1,225 @@
-"""Writes the report as one page that loads nothing, and its table as CSV."""
+"""Writes the report as one page that loads nothing. What needs no script is drawn here, and the rest is packed."""
 
 import base64
 import hashlib
+import re
 from html import escape
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
-import pyarrow as pa
 from markupsafe import Markup
 
-from bcmr.corpus.table import number_column, string_column
+from bcmr.corpus.ratings import POSITIVE
 from bcmr.corpus.writer import encode_table
-from bcmr.model.base import DEMO_NOTE
-from bcmr.report.findings import Breakdown, Findings
-from bcmr.report.quotes import Piece, Quote
+from bcmr.model.counting import CountingModel
+from bcmr.report.breakdowns import count_by
+from bcmr.report.drawing import stylesheet
+from bcmr.report.excerpts import packed_json
+from bcmr.report.findings import Findings
+from bcmr.report.marking import CLOSE, OPEN, TEXT
+from bcmr.report.quotes import Quotes
+from bcmr.report.table import subject_tables
+from bcmr.report.verdicts import BETTER, CANNOT_TELL, WORSE
 from bcmr.runtime import storage
+from bcmr.runtime.arrays import Array, Ints
 
-SEARCHABLE_SENTENCES = 12_000
-_SEARCH_BYTES = 4_000_000
-_EMBEDDED_CSV_BYTES = 1_000_000
-
-
-def subject_table(findings: Findings) -> Any:
-    """A row for each subject over all reviews; then one for each group and period."""
-    subjects = findings.subjects
-    trend = findings.trend.verdicts[:1] if findings.trend else np.full((1, len(subjects)), "")
-    tables = []
-    for part in filter(None, (Breakdown("", [""], findings.overall, trend, 0), findings.groups, findings.periods)):
-        order = np.roll(np.arange(len(subjects)), -1)  # the whole review last
-        shares = {
-            name: np.broadcast_to(values, part.verdicts.shape)[:, order].ravel()
-            for name, values in part.shares._asdict().items()
-        }
-        columns = {
-            "subject": string_column([subjects[subject] for subject in order] * len(part.names)),
-            **{f"{side}_reviews": number_column(shares[side]) for side in ("negative", "positive")},
-            "all_reviews": number_column(shares["reviews"]),
-            **{
-                name: number_column(shares[field].round(4))
-                for name, field in (("negative_share", "share"), ("share_low", "low"), ("share_high", "high"))
-            },
-            "verdict": string_column(part.verdicts[:, order].ravel().tolist()),
-            "by": string_column([part.column] * part.verdicts.size),
-            "group": string_column([name for name in part.names for _ in subjects]),
-        }
-        tables.append(pa.table(columns))
-    return pa.concat_tables(tables)
+GROUPS_SHOWN = 2000
+LONGEST_QUOTE = 400  # in characters
+_LONGEST_NAME = 80
+_FIXES, _CONTRADICTIONS, _GROUP_SUBJECTS = 3, 10, 10
+_EMBEDDED_CSV_BYTES = 600_000
+_SCRIPTS = "data", "quotes", "charts", "groups", "search", "start"
+_PIECE = re.compile(f"{OPEN:c}([0-9]+){TEXT:c}(.*?){CLOSE:c}|([^{OPEN:c}]+)")
+# One word for "worse than before" and another for "worse than the others", so that neither is read as the other.
+_TRENDS = {WORSE: "▲ getting worse", BETTER: "▼ getting better", CANNOT_TELL: "no clear change"}
+_STANDINGS = {WORSE: "behind the others", BETTER: "ahead of the others", CANNOT_TELL: "no clear difference"}
 
 
-def _piece_html(piece: Piece) -> str:
-    attributes = f'class="{"pro" if piece.weight > 0 else "con"}" tabindex="0" data-p="{piece.phrases}"'
-    return f"<mark {attributes}>{escape(piece.text)}</mark>" if piece.phrases else escape(piece.text)
+class _Source(NamedTuple):
+    """One thing that a quote says of its review, such as its date."""
+
+    label: str
+    codes: list[int]  # by excerpt
+    values: list[str]
 
 
-def _quote_html(findings: Findings, quote: Quote) -> Markup:
-    """Outside the template, since thousands are made. Everything from the file is escaped here."""
-    row, rating = findings.sources[quote.review]
-    text, rated = "".join(map(_piece_html, quote.pieces)), f", rated {escape(rating)}" if rating else ""
-    return Markup(f'<li class="{quote.label}"><q>{text}</q> <small>row {row}{rated}</small></li>')
+def _sources(findings: Findings) -> list[_Source]:
+    reviews, sources = findings.reviews, []
+    for label, column in (("", reviews.groups), ("", reviews.dates), ("rated ", reviews.ratings)):
+        if column:
+            present, codes = np.unique(column.codes[findings.excerpted], return_inverse=True)
+            values = [column.values[code][:_LONGEST_NAME] for code in present.tolist()]
+            sources.append(_Source(label, codes.tolist(), values))
+    return sources
 
 
-def _searchable(findings: Findings) -> tuple[list[Markup], bool]:
-    """Sentences of the sampled reviews, and whether they are all that the file has."""
-    available = int(np.searchsorted(findings.sentences.reviews, findings.sampled_reviews))
-    items, size = [], 0
-    for sentence in range(min(available, SEARCHABLE_SENTENCES)):
-        items.append(_quote_html(findings, findings.sentences.quote(sentence)))
-        if (size := size + len(items[-1].encode())) > _SEARCH_BYTES:
-            break
-    return items, len(items) == available and findings.sampled_reviews == findings.counts["reviews"]
+class _Drawer:
+    """Draws quotes, as the script does for a search. Everything from the file is escaped here."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._excerpts, self.sources = findings.excerpts, _sources(findings)
+        self.rows = findings.reviews.rows[findings.excerpted].tolist()
+
+    def _text(self, line: str) -> str:
+        html, room = "", LONGEST_QUOTE
+        for number, marked, plain in _PIECE.findall(line):
+            shown = escape((marked or plain)[:room])
+            if number:
+                reason = self._excerpts.reasons[int(number)]
+                side = "pro" if reason.is_praise else "con"
+                shown = f'<mark class="{side}" title="{escape(reason.words)}">{shown}</mark>'
+            html, room = html + shown, room - len(marked or plain)
+            if room < 0:
+                return html + "…"
+        return html
+
+    def quote(self, sentence: int, label: str = "") -> Markup:
+        line, review = self._excerpts.line(sentence), np.searchsorted(self._excerpts.offsets, sentence, "right") - 1
+        named = [one.label + value for one in self.sources if (value := one.values[one.codes[review]])]
+        source = escape(" · ".join([*named, f"row {self.rows[review]}"]))
+        label = label or CountingModel.labels[int(line[0])]
+        return Markup(f'<li class="{label}"><q>{self._text(line[1:])}</q> <small>{source}</small></li>')
+
+
+def _fixes(findings: Findings) -> list[int]:
+    """The subjects that surely cost the most in ratings, or else those with the most complaints."""
+    if findings.ratings:
+        costs = findings.ratings.costs
+        sure = np.flatnonzero(costs.each > costs.margin)
+        if len(sure):
+            return (1 + sure[np.argsort(-costs.overall[sure], kind="stable")][:_FIXES]).tolist()  # type: ignore[no-any-return]
+    return (1 + np.flatnonzero(findings.overall.negative[0, 1:])[:_FIXES]).tolist()  # type: ignore[no-any-return]
+
+
+def _contradictions(findings: Findings) -> dict[str, tuple[int, list[int]]]:
+    """By the rating's class: how many read as the opposite, and the strongest sentence of the strongest few."""
+    excerpt_of = np.full(len(findings.reviews.rows), -1)
+    excerpt_of[findings.excerpted] = np.arange(len(findings.excerpted))
+    offsets, found = findings.excerpts.offsets, {}
+    for name, reviews in findings.ratings.contradicting.items() if findings.ratings else ():
+        scores = findings.excerpts.scores * (-1 if name == POSITIVE else 1)
+        shown = [one for one in excerpt_of[reviews].tolist() if one >= 0 and offsets[one] < offsets[one + 1]]
+        strongest = [
+            offsets[one] + np.argmax(scores[offsets[one] : offsets[one + 1]]) for one in shown[:_CONTRADICTIONS]
+        ]
+        found[name] = len(reviews), list(map(int, strongest))
+    return found
+
+
+def _mean_ratings(findings: Findings, slices: Ints) -> Array:
+    """By slice; NaN where none is rated."""
+    values = findings.ratings.values if findings.ratings else np.full(len(slices), np.nan)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(slices, np.nan_to_num(values)) / np.bincount(slices, ~np.isnan(values))
+
+
+def _group_details(findings: Findings, quotes: Quotes) -> list[dict[str, Any]]:
+    """For each group on the page: its leading subjects with their quotes, and its reviews by period."""
+    groups, periods = findings.groups, findings.periods
+    if not groups:
+        return []
+    count = min(len(groups.names), GROUPS_SHOWN)
+    slices = np.where(groups.of_reviews < count, groups.of_reviews, -1)
+    subjects = np.full(len(findings.reviews.opinions), -1)
+    subjects[findings.found_as] = 1 + np.arange(len(findings.found_as))
+    chosen, details = quotes.by_group(slices[findings.excerpted], subjects), []
+    cells = np.stack([groups.counts.negative, groups.counts.positive, groups.verdicts, groups.trends], axis=2)
+    for group, rows in enumerate(cells[:count].tolist()):
+        judged = [subject for subject, (negative, positive, _, _) in enumerate(rows) if subject and negative + positive]
+        judged.sort(key=lambda subject: (-rows[subject][0], -rows[subject][1]))
+        flagged = [subject for subject in judged[_GROUP_SUBJECTS:] if WORSE in rows[subject][2:]]
+        shown = [0, *judged[:_GROUP_SUBJECTS], *flagged]
+        details.append(
+            {
+                "name": groups.names[group][:_LONGEST_NAME],
+                "reviews": int(groups.counts.reviews[group, 0]),
+                "subjects": [
+                    [subject, *rows[subject], [*chosen.get((group, subject), {}).items()]] for subject in shown
+                ],
+            }
+        )
+    if periods:
+        width = len(periods.names)
+        cells = np.where((slices < 0) | (periods.of_reviews < 0), -1, slices * width + periods.of_reviews)
+        series = np.column_stack(count_by(findings.opinions[:1], cells, count * width)).reshape(count, width, 3)
+        for group, own in zip(details, series, strict=True):
+            group["series"] = own.T.tolist()
+    return details
+
+
+def _packed_data(findings: Findings, drawer: _Drawer, quotes: Quotes) -> list[str]:
+    """An index, and then the sentences."""
+    excerpts, groups = findings.excerpts, findings.groups
+    index = {
+        "sentences": np.diff(excerpts.offsets).tolist(),
+        "rows": drawer.rows,
+        "sources": [source._asdict() for source in drawer.sources],
+        "reasons": excerpts.reasons,
+        "groupOf": groups.of_reviews[findings.excerpted].tolist() if groups else [],
+        "groups": _group_details(findings, quotes),
+    }
+    return [packed_json(index), *excerpts.parts]
+
+
+def _plain_data(findings: Findings) -> dict[str, Any]:
+    data = {
+        "subjects": findings.subjects,
+        "shares": findings.overall.share[0].round(4).tolist(),
+        "trends": _TRENDS,
+        "standings": _STANDINGS,
+        "longestQuote": LONGEST_QUOTE,
+    }
+    if periods := findings.periods:
+        reviews, negative, positive = (values.T.tolist() for values in periods.counts)
+        split = periods.halves.first_later if periods.halves else 0
+        data["periods"] = {"names": periods.names, "unit": periods.unit, "split": split}
+        data["series"] = [[reviews[0], *sides] for sides in zip(negative, positive, strict=True)]
+    return data
+
+
+def _embedded_csv(findings: Findings) -> str:
+    """Empty where it is too large for the page."""
+    table = b""
+    for numbered in enumerate(subject_tables(findings)):
+        if len(table := table + encode_table("csv", numbered)) > _EMBEDDED_CSV_BYTES:
+            return ""
+    return base64.b64encode(table).decode()
 
 
 def write_page(findings: Findings, path: str) -> None:
-    files = resources.files(__package__)
-    style, script, template = (files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js", "html"))
+    def read(name: str) -> str:
+        return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+    script = "\n".join(['"use strict";', *(read(f"scripts/{name}.js") for name in _SCRIPTS)])
+    drawer, quotes = _Drawer(findings), Quotes(findings.excerpts)
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {
-        "count": "{:,}".format,
-        "percent": "{:.1%}".format,
-        "quote": lambda quote: _quote_html(findings, quote),
+    environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format, "quote": drawer.quote}
+    groups, fixes = findings.groups, _fixes(findings)
+    # The subjects to fix choose their quotes first.
+    order = dict.fromkeys([*fixes, *range(1, len(findings.subjects))])
+    said = {
+        subject: [quotes.about(findings.found_as[subject - 1], side) for side in (False, True)] for subject in order
     }
-    searchable, is_complete = _searchable(findings)
-    table = encode_table("csv", (0, subject_table(findings)))
-    page = environment.from_string(template).render(
+    page = environment.from_string(read("page.html")).render(
         vars(findings),
-        searchable=searchable,
-        is_complete=is_complete,
-        demo_note=DEMO_NOTE,
-        style=Markup(style),
+        counts=findings.reviews.counts,
+        fixes=fixes,
+        said=said,
+        contradictions=_contradictions(findings),
+        mean_rating=_mean_ratings(findings, np.zeros(len(findings.reviews.rows), np.int64))[0],
+        group_ratings=groups and _mean_ratings(findings, groups.of_reviews),
+        groups_shown=groups and [name[:_LONGEST_NAME] for name in groups.names[:GROUPS_SHOWN]],
+        WORSE=WORSE,
+        data=_plain_data(findings),
+        packed=_packed_data(findings, drawer, quotes),
+        csv=_embedded_csv(findings),
+        style=Markup(stylesheet() + read("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        csv=base64.b64encode(table).decode() if len(table) <= _EMBEDDED_CSV_BYTES else "",
     )
     with storage.write_atomically(path) as file:
         file.write(page.encode(errors="replace"))

@@ -1,95 +1,86 @@
-"""The sentences that the page shows, with their deciding phrases marked."""
+"""Chooses what the page says of each subject: its commonest phrases, and varied quotes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.model.counting import NEUTRAL_CODE, CountingModel
-from bcmr.model.evidence import evidence_of, strongest
-from bcmr.patterns.phrases import SHAPE_WIDTHS
-from bcmr.report.gather import match_held_out
-from bcmr.report.subjects import Grammar, Subjects
-from bcmr.runtime.arrays import Ints, owners_of
-from bcmr.text.texts import from_strings
-from bcmr.text.tokeniser import sentence_spans, tokenise
+from bcmr.report.excerpts import Excerpts, Remarks
+from bcmr.runtime.arrays import Array, Bools, Ints, owners_of
 
-LONGEST_BYTES = 500
-_LONGEST_REVIEW = 200_000
-_PHRASES = 3
-_DECIDING_SHARE = 0.3
-_QUOTE_WORDS = (4, 30)
+_PHRASES, _VERDICT_PHRASES = 6, 2
+_QUOTES = {False: 4, True: 2}  # complaints, and praise
+_GROUP_QUOTES = {False: 2, True: 1}
+_VERDICT_PENALTY = 0.7  # of a quote's merit
 
 
-class Piece(NamedTuple):
-    text: str
-    weight: float = 0
-    phrases: str = ""  # "position in the page's list of patterns:weight", for each
+class Said(NamedTuple):
+    """Of one subject, on one side."""
+
+    phrases: list[tuple[str, int]]  # with the number of reviews
+    quotes: list[int]  # sentences
 
 
-class Quote(NamedTuple):
-    review: int
-    label: str
-    pieces: list[Piece]
+def _is_first(*keys: Array) -> Bools:
+    """Of sorted rows, those that differ from the one before."""
+    return np.logical_or.reduce([np.diff(key, prepend=-2) != 0 for key in keys])  # type: ignore[no-any-return]
 
 
-class Sentences:
-    """All the sentences of some reviews."""
+class Quotes:
+    def __init__(self, excerpts: Excerpts) -> None:
+        self._excerpts, self._names = excerpts, list(excerpts.phrases.numbers)
+        self._is_verdict = np.array([*excerpts.phrases.is_verdict, True])  # the last stands for no phrase
+        merits = excerpts.remarks.merits - _VERDICT_PENALTY * self._is_verdict[excerpts.remarks.phrases]
+        order = np.argsort(-merits, kind="stable")
+        self._remarks = Remarks(*(column[order] for column in excerpts.remarks))  # the best quotes first
+        self._reviews = owners_of(excerpts.offsets)[self._remarks.sentences]
+        self._quoted: set[str] = set()
 
-    def __init__(self, model: CountingModel, grammar: Grammar, reviews: Sequence[str]) -> None:
-        self._labels, self._texts = model.labels, from_strings([review[:_LONGEST_REVIEW] for review in reviews])
-        self._tokens = tokens = tokenise(self._texts, model.language)
-        self._hashes = grammar.joined_hashes(tokens)
-        matches, _, _ = match_held_out(model, tokens)
-        scored, _, contributions = model.scorer.tally(matches, np.arange(len(tokens.sentence_offsets)))
-        self.scores, self.codes, self.reviews = scored.scores, model.codes(scored), owners_of(tokens.text_offsets)
-        self._starts, self._ends = sentence_spans(self._texts, 0, tokens)
-        self._rows, self._offsets = strongest(contributions, len(self.scores), _PHRASES)
-        self._evidence = evidence_of(model.generation, tokens, self._rows, self._offsets)
-        self._numbers: dict[tuple[str, int | None, int | None], int] = {}
+    def _commonest(self, own: Ints) -> list[tuple[int, int]]:
+        """Those that say something come before those that only say good or bad."""
+        own = own[self._remarks.phrases[own] >= 0]
+        pairs = np.sort(self._reviews[own] * len(self._names) + self._remarks.phrases[own])
+        counts = np.bincount(pairs[_is_first(pairs)] % max(len(self._names), 1))
+        ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
+        is_verdict = self._is_verdict[ranked]
+        shown = [*ranked[~is_verdict][:_PHRASES], *ranked[is_verdict][:_VERDICT_PHRASES]][:_PHRASES]
+        return [(int(phrase), int(counts[phrase])) for phrase in shown]
 
-    def patterns(self) -> list[tuple[str, int | None, int | None]]:
-        """Those in the quotes made so far, by number, with their counts."""
-        return list(self._numbers)
-
-    def quote(self, sentence: int) -> Quote:
-        done, end = int(self._starts[sentence]), int(self._ends[sentence])
-        stop = min(end, done + LONGEST_BYTES)
-        rows, evidence = self._rows[self._offsets[sentence] : self._offsets[sentence + 1]], self._evidence[sentence]
-        pieces: list[Piece] = []
-        for word, shape, item in sorted(zip(rows["word"].tolist(), rows["shape"].tolist(), evidence, strict=True)):
-            if abs(weight := item.weight) < _DECIDING_SHARE * abs(evidence[0].weight):
-                continue
-            start, finish = int(self._tokens.starts[word]), int(self._tokens.ends[word + SHAPE_WIDTHS[shape] - 1])
-            if finish > stop:
-                continue
-            number = self._numbers.setdefault((item.pattern[:100], item.positive, item.negative), len(self._numbers))
-            entry = f"{number}:{weight:.2f}"
-            if start < done:  # overlapping phrases share one mark
-                last = pieces.pop()
-                pieces.append(
-                    Piece(last.text + self._texts.span(done, finish), last.weight + weight, f"{last.phrases} {entry}")
-                )
-            else:
-                pieces += [Piece(self._texts.span(done, start)), Piece(self._texts.span(start, finish), weight, entry)]
-            done = max(done, finish)
-        rest = self._texts.span(done, stop) if stop == end else self._texts.span(done, stop).rstrip("\ufffd") + "…"
-        return Quote(int(self.reviews[sentence]), self._labels[self.codes[sentence]], [*pieces, Piece(rest)])
-
-    def strongest(self, among: Ints, sign: int, most: int) -> list[Quote]:
-        """Those of a comfortable length come first, and no wording comes twice."""
-        among = among[self.codes[among] == NEUTRAL_CODE + sign]
-        words = np.diff(self._tokens.sentence_offsets)[among]
-        is_awkward = (words < _QUOTE_WORDS[0]) | (words > _QUOTE_WORDS[1])
-        chosen: dict[str, int] = {}
-        for sentence in among[np.lexsort((-sign * self.scores[among], is_awkward))].tolist():
-            if len(chosen) == most:
+    def about(self, subject: int, is_praise: bool) -> Said:
+        """A quote for each of the commonest phrases, then the best of the rest. No wording is quoted twice."""
+        remarks = self._remarks
+        own = np.flatnonzero((remarks.subjects == subject) & (remarks.is_praise == is_praise))
+        commonest, phrases = self._commonest(own), remarks.phrases[own]
+        best_of_each = np.sort(np.unique(phrases, return_index=True)[1])
+        choices = [own[phrases == phrase][:3] for phrase, _ in commonest if not self._is_verdict[phrase]]
+        quotes: list[int] = []
+        said: set[int] = set()
+        for remark in np.concatenate([*choices, own[best_of_each][:20]]).tolist():
+            if len(quotes) == _QUOTES[is_praise]:
                 break
-            chosen.setdefault(self._texts.span(self._starts[sentence], self._ends[sentence]).casefold(), sentence)
-        return list(map(self.quote, chosen.values()))
+            sentence, phrase = int(remarks.sentences[remark]), int(remarks.phrases[remark])
+            if phrase not in said and (wording := self._excerpts.line(sentence).casefold()) not in self._quoted:
+                quotes.append(sentence)
+                said.add(phrase)
+                self._quoted.add(wording)
+        quotes = quotes or remarks.sentences[own[:1]].tolist()
+        return Said([(self._names[phrase], count) for phrase, count in commonest], quotes)
 
-    def about(self, subjects: Subjects, subject: int) -> Ints:
-        keys = [key for key, number in subjects.by_hash.items() if number == subject]
-        return np.unique(
-            np.searchsorted(self._tokens.sentence_offsets, np.flatnonzero(np.isin(self._hashes, keys)), "right") - 1
-        )
+    def by_group(self, groups: Ints, subjects: Ints) -> dict[tuple[int, int], dict[int, int]]:
+        """By group and subject: sentences, each with whether it is praise. Complaints come first.
+
+        The arguments give each excerpt's group and renumber the subjects; -1 drops one.
+        """
+        remarks = self._remarks
+        groups, subjects = groups[self._reviews], subjects[remarks.subjects]
+        cells = 2 * (groups * (subjects.max(initial=0) + 1) + subjects) + remarks.is_praise
+        kept = np.flatnonzero((groups >= 0) & (subjects >= 0))
+        kept = kept[np.lexsort((remarks.phrases[kept], cells[kept]))]
+        kept = np.sort(kept[_is_first(cells[kept], remarks.phrases[kept])])
+        kept = kept[np.argsort(cells[kept], kind="stable")]
+        places = np.arange(len(kept)) - np.searchsorted(cells[kept], cells[kept])
+        kept = kept[places < np.where(remarks.is_praise[kept], _GROUP_QUOTES[True], _GROUP_QUOTES[False])]
+        chosen: dict[tuple[int, int], dict[int, int]] = {}
+        rows = np.column_stack([groups, subjects, remarks.sentences, remarks.is_praise])[kept]
+        for group, subject, sentence, is_praise in rows.tolist():
+            chosen.setdefault((group, subject), {}).setdefault(sentence, is_praise)
+        return chosen

@@ -29,7 +29,8 @@ def find_subjects(sample: Texts, topics: Topics, language: Language) -> Subjects
     grammar = grammar_of(language)
     surveyed = int(np.searchsorted(sample.offsets[1:] - sample.offsets[0], SURVEYED_BYTES, "right"))
     names: dict[Phrase, str | None] = dict.fromkeys(topics.hidden) | topics.names
-    for noun in find_nouns(tokenise(sample.part(0, surveyed), language), grammar):
+    nouns, descriptions = find_nouns(tokenise(sample.part(0, surveyed), language), grammar)
+    for noun in nouns:
         phrases = list(itertools.product(*noun.forms))
         if len(phrases[0]) > 1 and grammar.spaced:
             phrases += [("".join(phrase),) for phrase in phrases]  # "touch screen" and "touchscreen" are one
@@ -39,7 +40,7 @@ def find_subjects(sample: Texts, topics: Topics, language: Language) -> Subjects
     listed = [*topics.names.values(), *sorted(filter(None, names.values()))]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(listed))}
     lookup = lookup_of({phrase: numbers[name] for phrase, name in names.items() if name}, grammar.before_verbs)
-    return Subjects(list(numbers), len(set(topics.names.values())), lookup)
+    return Subjects(list(numbers), len(set(topics.names.values())), lookup, descriptions)
 
 
 def subjects_of(model: CountingModel, source: Source, topics_path: str | None) -> Subjects:

@@ -8,7 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from bcmr.runtime.arrays import Bools, Ints
+from bcmr.runtime.arrays import Ints
+from bcmr.runtime.hashing import find_sorted
+from bcmr.runtime.jit import helper
 from bcmr.text.language import Language
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
@@ -57,8 +59,6 @@ class Grammar:
 grammar_of = functools.cache(Grammar)
 
 
-def is_among(hashes: Ints, listed: Ints) -> Bools:
-    """`listed` is sorted. Quicker than np.isin where it is short."""
-    if not len(listed):
-        return np.zeros(len(hashes), bool)
-    return listed[np.searchsorted(listed[:-1], hashes)] == hashes  # type: ignore[no-any-return]
+@helper
+def is_listed(key: int, listed: Ints) -> bool:
+    return find_sorted(listed, 0, len(listed), key) >= 0

@@ -11,7 +11,9 @@ from bcmr.model.explanation import evidence_line
 from bcmr.model.vote import WordWeights
 from bcmr.runtime.arrays import Bytes, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, chain, find_sorted, hash_words
-from bcmr.runtime.jit import kernel
+from bcmr.runtime.jit import helper, kernel
+from bcmr.subjects.grammar import is_listed
+from bcmr.subjects.nouns import Descriptions
 from bcmr.subjects.topics import Phrase
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import CLAUSE_START
@@ -30,6 +32,7 @@ class Subjects(NamedTuple):
     names: list[str]
     topics: int  # so many of the first are the user's
     lookup: Lookup
+    descriptions: Descriptions
 
 
 class Mentions(NamedTuple):
@@ -53,6 +56,11 @@ def lookup_of(subjects: dict[Phrase, int], before_verbs: Ints) -> Lookup:
     return Lookup(longest, keys[order], np.array(list(subjects.values()), np.int64)[order], before_verbs)
 
 
+@helper
+def _is_verb(tokens: Tokens, word: int, lookup: Lookup) -> bool:
+    return (tokens.marks[word] & CLAUSE_START) == 0 and is_listed(tokens.hashes[word - 1], lookup.before_verbs)
+
+
 @kernel
 def _find(tokens: Tokens, lookup: Lookup, subjects: Ints, out: Places) -> int:
     """The longest phrase wins."""
@@ -66,12 +74,10 @@ def _find(tokens: Tokens, lookup: Lookup, subjects: Ints, out: Places) -> int:
                 if word > start and tokens.marks[word] & CLAUSE_START:
                     break
                 key = chain(key, tokens.hashes[word])
-                if (entry := find_sorted(lookup.keys, 0, len(lookup.keys), key)) >= 0:
+                entry = find_sorted(lookup.keys, 0, len(lookup.keys), key)
+                if entry >= 0:
                     end, found = word + 1, entry
-            if found >= 0 and (
-                tokens.marks[start] & CLAUSE_START
-                or find_sorted(lookup.before_verbs, 0, len(lookup.before_verbs), tokens.hashes[start - 1]) < 0
-            ):
+            if found >= 0 and not _is_verb(tokens, start, lookup):
                 subjects[count] = lookup.subjects[found]
                 out.sentences[count], out.starts[count], out.ends[count] = sentence, start, end
                 count += 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from bcmr.runtime.arrays import Array, Bools, Ints
 from bcmr.runtime.hashing import Numbering, chain, first_positions, mix
-from bcmr.subjects.grammar import Grammar, is_among
+from bcmr.subjects.grammar import Grammar
 from bcmr.subjects.variants import main_forms
 from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import CLAUSE_START, CONJUNCTION, INTENSIFIER, NEGATOR, STOPWORD
@@ -21,6 +21,7 @@ _LONGEST = {True: 3, False: 4}  # in words, where they are spaced and where each
 _REVIEWS_PER_JUDGEMENT, _ENOUGH_JUDGEMENTS = 150, 4  # a small file has to do with fewer
 # Each is a share of a word's uses.
 _ADJECTIVE_SHARE = 0.12  # after "very", or between a copula and a pause
+_PREDICATE_SHARE = 0.2  # after a copula
 _NOUN_SHARE = 0.2
 _JUDGED_SHARE = 0.07
 _BEFORE_COPULA_SHARE = 0.02
@@ -30,6 +31,13 @@ _COMPOUND_SHARE = 0.2  # that a compound takes from one of its words
 class Noun(NamedTuple):
     name: str
     forms: list[list[str]]  # for each of its words, the ways that it is written
+
+
+class Descriptions(NamedTuple):
+    """The words that can say what is wrong with a subject, as sorted hashes."""
+
+    adjectives: Ints  # and participles: "cold", "broken"
+    others: Ints  # such as "crashes"; no noun is among them
 
 
 class _Places(NamedTuple):
@@ -46,6 +54,13 @@ class _Places(NamedTuple):
     before_copula: Bools
 
 
+class _Vocabulary(NamedTuple):
+    words: list[str]
+    uses: Ints
+    stems: Ints
+    descriptions: Descriptions
+
+
 def _shifted(flags: Bools, step: int) -> Bools:
     """Each word's neighbour's flag, so many places on."""
     padding = np.zeros(abs(step), bool)
@@ -60,8 +75,7 @@ def _stems(words: list[str], uses: Ints, is_noun_like: Bools, grammar: Grammar) 
     return stems
 
 
-def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, list[str], Ints, Ints]:
-    """Also the different words, with the uses and the stem of each."""
+def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, _Vocabulary]:
     numbering = Numbering(1 << 15)
     numbers = numbering.add(tokens.hashes)
     firsts, hashes, uses = first_positions(numbers, numbering.count), numbering.keys, np.bincount(numbers)
@@ -74,19 +88,19 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, list[str], Ints,
     def before(is_kind: Bools) -> Bools:
         return _shifted(is_kind[numbers] & continues, 1)
 
-    is_determiner, is_copula = is_among(hashes, grammar.determiners), is_among(hashes, grammar.copulas)
+    is_determiner, is_copula = np.isin(hashes, grammar.determiners), np.isin(hashes, grammar.copulas)
     is_content = tokens.marks[firsts] & (STOPWORD | NEGATOR | CONJUNCTION | INTENSIFIER) == 0
-    is_content &= ~(is_determiner | is_copula | is_among(hashes, grammar.function_words))
+    is_content &= ~(is_determiner | is_copula | np.isin(hashes, grammar.function_words))
     is_content &= np.array([word[0].isalpha() and (len(word) > 1 or not grammar.spaced) for word in words])
     ends_clause = ~before(tokens.marks[firsts] & CONJUNCTION == 0)
     is_graded = after(tokens.marks[firsts] & INTENSIFIER != 0) | (after(is_copula) & ends_clause)
     is_adjective = is_content & (np.bincount(numbers, is_graded) >= _ADJECTIVE_SHARE * uses)
-    is_adjective |= is_among(hashes, grammar.verdicts)
+    is_adjective |= np.isin(hashes, grammar.verdicts)
     is_noun_like = is_content & ~is_adjective
     stems = _stems(words, uses, is_noun_like, grammar)
     places = _Places(
         stems=stems[numbers],
-        is_free=is_noun_like[numbers] & ~after(is_among(hashes, grammar.before_verbs)),
+        is_free=is_noun_like[numbers] & ~after(np.isin(hashes, grammar.before_verbs)),
         continues=continues,
         opens=~after(is_noun_like),
         closes=~before(is_noun_like),
@@ -95,7 +109,10 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, list[str], Ints,
         before_adjective=before(is_adjective),
         before_copula=before(is_copula),
     )
-    return places, words, uses, stems
+    is_said = is_adjective | (is_content & (np.bincount(numbers, after(is_copula)) >= _PREDICATE_SHARE * uses))
+    is_named = np.bincount(numbers, places.after_determiner | places.before_copula) >= _NOUN_SHARE * uses
+    descriptions = Descriptions(np.sort(hashes[is_said]), np.sort(hashes[is_content & ~is_said & ~is_named]))
+    return places, _Vocabulary(words, uses, stems, descriptions)
 
 
 def _noun_evidence(places: _Places, first: Ints, last: Ints, grammar: Grammar) -> tuple[Bools, Bools, Bools]:
@@ -137,11 +154,11 @@ def _find_runs(places: _Places, length: int, least: int, grammar: Grammar) -> tu
     return stems[is_noun], judged[is_noun]
 
 
-def find_nouns(tokens: Tokens, grammar: Grammar) -> list[Noun]:
+def find_nouns(tokens: Tokens, grammar: Grammar) -> tuple[list[Noun], Descriptions]:
     """The most often judged first."""
     if not len(tokens.hashes):
-        return []
-    places, words, uses, stem_of = _survey(tokens, grammar)
+        return [], Descriptions(tokens.hashes.copy(), tokens.hashes.copy())
+    places, (words, uses, stem_of, descriptions) = _survey(tokens, grammar)
     least = min(1 + (len(tokens.text_offsets) - 1) // _REVIEWS_PER_JUDGEMENT, _ENOUGH_JUDGEMENTS)
     found = []
     for length in range(_LONGEST[grammar.spaced], 0, -1):
@@ -160,4 +177,5 @@ def find_nouns(tokens: Tokens, grammar: Grammar) -> list[Noun]:
         )
 
     kept = [stems for _, stems in sorted(found) if not is_vague(stems)][:MOST_NOUNS]
-    return [Noun(grammar.joined(forms[stem][0] for stem in stems), [forms[stem] for stem in stems]) for stems in kept]
+    nouns = [Noun(grammar.joined(forms[stem][0] for stem in stems), [forms[stem] for stem in stems]) for stems in kept]
+    return nouns, descriptions

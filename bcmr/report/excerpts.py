@@ -1,0 +1,139 @@
+"""The reviews whose text goes into the page: masked, marked and packed, with what each sentence says of a subject."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel
+from bcmr.report.gather import match_held_out
+from bcmr.report.marking import Marker, Reason, deciding_rows
+from bcmr.report.phrases import Phrases
+from bcmr.runtime.arrays import Bools, Floats, Ints, offsets_of
+from bcmr.runtime.threads import map_ahead
+from bcmr.subjects.mentions import Mentions, Subjects, find_mentions
+from bcmr.text.texts import Texts, from_arrow, to_arrow
+from bcmr.text.tokeniser import Tokens, tokenise_in_runs
+
+PACKED_BYTES = 7_000_000  # of the page's 10 MB
+_REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
+_QUOTE_WORDS = 6, 30
+_HIDDEN = "•••"
+_PRIVATE = "|".join(
+    [
+        r"[\pL\d._%+-]+@[\pL\d-]+(\.[\pL\d-]+)+",
+        r"\+?\(?\d([ ()./-]{0,2}\d){8,}",  # nine digits or more; a date has eight
+        r"\d{7,8}|\d\d( \d\d){3}|\d{3,4}[ -]\d\d([1-9]\d|0[1-9])\b",  # but not a range of prices, "500-1000"
+    ]
+)
+
+
+def masked(texts: Texts) -> Texts:
+    """Without e-mail addresses and phone numbers."""
+    return from_arrow(pc.replace_substring_regex(to_arrow(texts), _PRIVATE, _HIDDEN))
+
+
+def packed(data: bytes | memoryview) -> str:
+    """As the page's script unpacks it."""
+    return base64.b64encode(zlib.compress(data, 3)).decode()
+
+
+def packed_json(value: object) -> str:
+    return packed(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))
+
+
+class Remarks(NamedTuple):
+    """By mention that is praise or a complaint."""
+
+    sentences: Ints
+    subjects: Ints
+    is_praise: Bools
+    phrases: Ints  # or -1
+    merits: Floats  # as a quote
+
+
+class _Run(NamedTuple):
+    lines: Texts
+    scores: Floats  # by sentence
+    sizes: Ints  # by review, in sentences
+    remarks: Remarks
+
+
+@dataclass
+class Excerpts:
+    parts: list[str]  # the packed lines
+    lines: list[Texts]
+    scores: Floats  # by sentence
+    offsets: Ints  # reviews as runs of sentences
+    remarks: Remarks
+    reasons: list[Reason]
+    phrases: Phrases
+
+    def line(self, sentence: int) -> str:
+        for part in self.lines:
+            if sentence < part.size:
+                break
+            sentence -= part.size
+        return part.text(sentence).rstrip("\n")
+
+
+def _merits(tokens: Tokens, mentions: Mentions, words: Ints, codes: Ints) -> Floats:
+    """A good quote is a comfortable length, has its phrase beside its subject, and leans one way without ranting."""
+    sentences, scores = mentions.places.sentences, np.abs(mentions.attended.scored.scores)
+    lengths = np.diff(tokens.sentence_offsets)[sentences]
+    distances = np.maximum(mentions.places.starts - words, words + 1 - mentions.places.ends)
+    is_comfortable = (lengths >= _QUOTE_WORDS[0]) & (lengths <= _QUOTE_WORDS[1])
+    closeness = (words >= 0) * 3 / np.maximum(distances, 3)
+    strength = np.tanh(scores / max(scores.mean(), 1e-9)) if len(scores) else scores
+    return 1.0 * is_comfortable + (codes[sentences] == mentions.codes) + 2 * closeness + strength  # type: ignore[no-any-return]
+
+
+def _runs(model: CountingModel, texts: Texts, subjects: Subjects, marker: Marker, phrases: Phrases) -> Iterator[_Run]:
+    sentences_before = 0
+    for first, tokens in tokenise_in_runs(texts, model.language):
+        matches, _, _ = match_held_out(model, tokens)
+        scored, _, contributions = model.scorer.tally(matches, np.arange(len(tokens.sentence_offsets)))
+        codes, weights = model.codes(scored), model.scorer.word_weights(matches)
+        mentions = find_mentions(model, subjects, tokens, weights)
+        numbers, words = phrases.find(tokens, weights.leans, mentions)
+        remarks = Remarks(
+            sentences_before + mentions.places.sentences,
+            mentions.subjects,
+            mentions.codes == POSITIVE_CODE,
+            numbers,
+            _merits(tokens, mentions, words, codes),
+        )
+        remarks = Remarks(*(column[mentions.codes != NEUTRAL_CODE] for column in remarks))
+        wanted = np.zeros(len(tokens.hashes), np.int64)
+        wanted[words[words >= 0]] = mentions.codes[words >= 0] - NEUTRAL_CODE
+        lines = marker.lines(texts, first, tokens, deciding_rows(contributions, len(codes), wanted), codes)
+        yield _Run(lines, scored.scores, np.diff(tokens.text_offsets), remarks)
+        sentences_before += len(codes)
+
+
+def excerpts_of(model: CountingModel, texts: Texts, subjects: Subjects) -> Excerpts:
+    """Of as many of the first texts as the page has room for."""
+    marker, phrases = Marker(model), Phrases(model.language, subjects)
+    runs, parts, size = [], [], 0
+    for run, part in map_ahead(
+        lambda run: (run, packed(run.lines.data.data)), _runs(model, texts, subjects, marker, phrases)
+    ):
+        size += len(part) + _REVIEW_BYTES * len(run.sizes)
+        if runs and size > PACKED_BYTES:
+            break
+        runs.append(run)
+        parts.append(part)
+    return Excerpts(
+        parts=parts,
+        lines=[run.lines for run in runs],
+        scores=np.concatenate([run.scores for run in runs]),
+        offsets=offsets_of(np.concatenate([run.sizes for run in runs])),
+        remarks=Remarks(*map(np.concatenate, zip(*(run.remarks for run in runs), strict=True))),
+        reasons=marker.reasons,
+        phrases=phrases,
+    )
