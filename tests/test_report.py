@@ -6,11 +6,14 @@ import random
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from bcmr import BcmrError
+from bcmr.corpus.source import distinct_strings
 from bcmr.report import excerpts, findings, gather, page
 from bcmr.report.drawing import explanation_html
+from bcmr.report.periods import to_periods, without_times
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from tools.corpora import COMPLAINTS, SUBJECTS, made_up_rows
@@ -150,8 +153,11 @@ def test_a_file_in_another_language_is_refused(cli, model_path, tmp_path):
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("mail j.o'e+x@post.example.org.", "mail j.o'•••."),
-        ("ring +1 (555) 010-9999 or 06.12.34.56.78 or 555-0199 or 98480 22338", "ring ••• or ••• or ••• or •••"),
+        ("mail j.o'e+x@post.example.org.", "mail j.o'xxxxx."),
+        (
+            "ring +1 (555) 010-9999 or 06.12.34.56.78 or 555-0199 or 98480 22338",
+            "ring xxxxx or xxxxx or xxxxx or xxxxx",
+        ),
         ("on 2019-05-25 at 10.30 we paid 1,250.00, in the 500-1000 range @ home", None),
     ],
 )
@@ -208,7 +214,7 @@ def test_a_large_file_is_counted_whole_and_says_what_share_is_searched(cli, mode
     request.getfixturevalue("tiny_buffers")
     monkeypatch.setattr(findings, "SAMPLE_BYTES", 14_000)
     assert make_report(cli, model_path, tmp_path, rows[::-1]) == whole
-    assert re.search(r"room for a random 2\d% of the reviews", page_text(tmp_path))
+    assert re.search(r"room for a random [23]\d% of the reviews", page_text(tmp_path))
 
 
 def test_the_page_stays_within_its_size_however_the_text_packs(cli, model_path, tmp_path, monkeypatch):
@@ -223,3 +229,31 @@ def test_an_explanation_is_drawn_as_text(model):
     drawn = explanation_html(model, model.explain(ATTACK))
     assert "<script" not in drawn and '<mark class="con">awful</mark>' in drawn and "bad reviews" in drawn
     assert "<mark" not in explanation_html(model, model.explain("We arrived on Monday."))
+
+
+def periods(values, period=None, date_format=None):
+    slices, names, _ = to_periods("date", *distinct_strings(without_times(pa.array(values))), period, date_format)
+    return [names[position] if position >= 0 else None for position in slices]
+
+
+def test_dates():
+    forms = [
+        "2024-02-01",
+        "2024-02-01T23:10:00Z",
+        "2024/2/1 9:05",
+        "Feb 1, 2024",
+        "Thu, 1st February 2024",
+        "20240201",
+        "1706745600",
+        "1706745600000",
+    ]
+    assert periods([*forms, ""], "day") == ["2024-02-01"] * len(forms) + [None]
+    assert (
+        periods(["01/02/2024", "13/02/2024"], "month")
+        == periods(["02/01/2024", "02/13/2024"], "month")
+        == ["2024-02"] * 2
+    )
+    assert periods(["01.02.2024"], "quarter", "%d.%m.%Y") == ["2024 Q1"]
+    for values in (["01/02/2024", "03/04/2024"], ["13/02/2024", "02/13/2024"], ["soon"]):
+        with pytest.raises(BcmrError, match="--date-format"):
+            periods(values)

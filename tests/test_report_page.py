@@ -59,7 +59,7 @@ def test_search_and_back(page):
     page.fill("#search", "rat*")
     expect(page, "#results strong").to_have_text(["rat", "rate"])
     page.fill("#search", "ring")
-    expect(page, "#results q").to_have_text("Write to ••• or ring •••.")
+    expect(page, "#results q").to_have_text("Write to xxxxx or ring xxxxx.")
     page.fill("#search", '"arrived on monday"')
     expect(page, "#results .neutral >> nth=0").to_be_visible()
     assert page.locator("#results .neutral mark").count() == 0

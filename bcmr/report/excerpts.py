@@ -23,7 +23,7 @@ from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 PACKED_BYTES = 7_000_000  # of the page's 10 MB
 _REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
 _QUOTE_WORDS = 6, 30
-_HIDDEN = "•••"
+_HIDDEN = "xxxxx"  # a word, so that it stays in its sentence
 _PRIVATE = "|".join(
     [
         r"[\pL\d._%+-]+@[\pL\d-]+(\.[\pL\d-]+)+",

@@ -16,7 +16,7 @@ from bcmr.runtime.arrays import Array, Floats, Ints
 WORSE, CANNOT_TELL, BETTER = 1, 0, -1
 _CLEAR = 1.645  # standard errors; one side of 5%
 _LEAST_CHANGE = 0.03  # of the expected count; a very large file can prove a change that matters to nobody
-_REVIEWS_PER_STRATUM = 12
+_REVIEWS_PER_STRATUM = 10
 _LENGTH_BINS = 4, 40  # the fewest and the most
 _SMALLEST_GROUP = 8  # smaller ones share their strata
 
@@ -26,7 +26,8 @@ def strata_of(words: Ints, groups: Ints | None = None) -> Ints:
     groups = np.zeros(len(words), np.int64) if groups is None else groups
     is_large = np.bincount(groups) >= _SMALLEST_GROUP
     bins = int(np.clip(len(words) // (_REVIEWS_PER_STRATUM * max(is_large.sum(), 1)), *_LENGTH_BINS))
-    edges = np.quantile(words, np.arange(1, bins) / bins)
+    # Long reviews hold more of the complaints, so they get more of the bins.
+    edges = np.quantile(words, np.arange(1, bins) / bins, weights=np.sqrt(words), method="inverted_cdf")
     return (np.cumsum(is_large) * is_large)[groups] * bins + np.searchsorted(edges, words)  # type: ignore[no-any-return]
 
 

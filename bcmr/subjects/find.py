@@ -18,17 +18,19 @@ from bcmr.text.tokeniser import tokenise
 SURVEYED_BYTES = 2_000_000
 
 
-def _with_plurals(phrase: Phrase, grammar: Grammar) -> list[Phrase]:
-    if grammar.head_first:
-        return [phrase, *((plural, *phrase[1:]) for plural in grammar.plurals_of(phrase[0]))]
-    return [phrase, *((*phrase[:-1], plural) for plural in grammar.plurals_of(phrase[-1]))]
+def _with_plurals(names: dict[Phrase, str | None], grammar: Grammar) -> dict[Phrase, str | None]:
+    plurals = {}
+    for phrase, name in names.items():
+        head = 0 if grammar.head_first else len(phrase) - 1
+        plurals |= {(*phrase[:head], form, *phrase[head + 1 :]): name for form in grammar.plurals_of(phrase[head])}
+    return plurals | names
 
 
 def find_subjects(sample: Texts, topics: Topics, language: Language) -> Subjects:
     """The sample is in a random order, and only its start is read."""
     grammar = grammar_of(language)
     surveyed = int(np.searchsorted(sample.offsets[1:] - sample.offsets[0], SURVEYED_BYTES, "right"))
-    names: dict[Phrase, str | None] = dict.fromkeys(topics.hidden) | topics.names
+    names = _with_plurals(dict.fromkeys(topics.hidden) | topics.names, grammar)  # a hidden phrase has no name
     nouns, descriptions = find_nouns(tokenise(sample.part(0, surveyed), language), grammar)
     for noun in nouns:
         phrases = list(itertools.product(*noun.forms))
@@ -36,7 +38,7 @@ def find_subjects(sample: Texts, topics: Topics, language: Language) -> Subjects
             phrases += [("".join(phrase),) for phrase in phrases]  # "touch screen" and "touchscreen" are one
         name = next((names[phrase] for phrase in phrases if phrase in names), noun.name)
         names = dict.fromkeys(phrases, name) | names
-    names = {form: name for phrase, name in names.items() for form in _with_plurals(phrase, grammar)} | names
+    names = _with_plurals(names, grammar)
     listed = [*topics.names.values(), *sorted(filter(None, names.values()))]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(listed))}
     lookup = lookup_of({phrase: numbers[name] for phrase, name in names.items() if name}, grammar.before_verbs)
