@@ -1,8 +1,9 @@
 """`bcmr predict`."""
 
 import sys
+from dataclasses import replace
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, cast
+from typing import Any, cast
 
 import click
 
@@ -10,9 +11,6 @@ from bcmr.cli import options as shared
 from bcmr.cli.terminal import Reporter, show
 from bcmr.corpus.options import ReadOptions
 from bcmr.runtime.errors import BcmrError
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -23,25 +21,30 @@ if TYPE_CHECKING:
     "--output",
     type=shared.PATH,
     metavar="OUT",
-    help="A .csv, .tsv, .jsonl or .parquet file. Default: standard output.",
+    help="A .csv, .tsv, .jsonl, .parquet or .xlsx file. Default: standard output.",
 )
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["csv", "tsv", "jsonl", "parquet"]),
+    type=click.Choice(["csv", "tsv", "jsonl", "parquet", "xlsx"]),
     help="What to write, where OUT's name does not say.",
 )
 @click.option("--sentences", is_flag=True, help="A row for each sentence, with its source row.")
+@click.option("--subjects", is_flag=True, help="A row for each mention of a subject, labelled by what is said of it.")
+@click.option("--topics", type=shared.PATH, metavar="FILE", help="With --subjects: your own, as for `report`.")
 @click.option("--explain", is_flag=True, help="Add the deciding patterns.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability; with --top, each listed label's.")
+@click.option("--top", type=click.IntRange(1), metavar="K", help="List the K likeliest labels.")
 @shared.read_options
 def predict(
     file: str,
     model_path: str | None,
     output: str | None,
     form: str | None,
-    sentences: bool,
-    explain: bool,
+    subjects: bool,
+    topics: str | None,
     options: ReadOptions,
+    **added: Any,
 ) -> None:
     """Copy a table, adding a label and a score to each row. FILE - is a stream of JSON lines.
 
@@ -50,26 +53,30 @@ def predict(
       bcmr predict export.xlsx -o labelled.csv --explain
       tail -f reviews.jsonl | bcmr predict -
     """
-    model = shared.open_model(model_path, labels_a_file=True)
-    output = None if output == "-" else output
+    from bcmr.labelling.labels import Labeller, Request
+
+    output, request, subjects = None if output == "-" else output, Request(**added), subjects or bool(topics)
+    if subjects and (request.sentences or request.probabilities or request.top):
+        raise BcmrError("--subjects gives rows of its own. Leave out --sentences, --probabilities and --top.")
+    if file == "-" and (output or subjects or form not in (None, "jsonl")):
+        raise BcmrError(
+            "`predict -` answers JSON lines on standard output. For -o, --format or --subjects, name a file."
+        )
+    counting = shared.open_counting_model(model_path, labels_a_file=True) if subjects else None
+    model = counting or shared.open_model(model_path, labels_a_file=True)
     with Reporter(draws=bool(output)) as progress:
         if file == "-":
             from bcmr.labelling.stream import label_lines
 
-            if output or sentences or form not in (None, "jsonl"):
-                raise BcmrError(
-                    "`predict -` answers each JSON line with one on standard output. "
-                    "For -o, --format or --sentences, name a file."
-                )
-            for answers in label_lines(model, cast(BufferedIOBase, sys.stdin.buffer), options.text_columns, explain):
+            for answers in label_lines(Labeller(model, request), cast(BufferedIOBase, sys.stdin.buffer), options):
                 show(answers)
             return
         from bcmr.corpus.source import open_source
-        from bcmr.labelling.tables import Request, predict_table
+        from bcmr.labelling.tables import Output, predict_table
 
-        predict_table(
-            model, open_source(file, options, progress), options, Request(output, form, sentences, explain), progress
-        )
+        source = open_source(file, options, progress)
+        if counting:
+            from bcmr.subjects.find import subjects_of
 
-
-COMMANDS = (predict,)
+            request = replace(request, subjects=subjects_of(counting, source, topics))
+        predict_table(model, source, options, request, Output(output, form), progress)

@@ -23,6 +23,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _meant_name(name: str) -> str:
+    """Feeds made from XML wrap a value and prefix its name: "im:rating.label" is a rating."""
+    return re.sub(r"^\w+:(?=\w)|\.(label|value|\$t|#text)$", "", name)
+
+
 def is_text_name(name: str) -> bool:
     plain = plain_name(name[:60])
     return plain not in ("", "customer", "user", "guest", "verified", "full", "my") and bool(
@@ -43,7 +48,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:20]) + (", ..." if len(names) > 20 else "") or "none"
 
 
-def find_column(path: str, names: Sequence[str], wanted: str, flag: str) -> int:
+def find_column(path: str, names: Sequence[str], wanted: str, flag: str, noun: str = "column") -> int:
     """By its exact name, its name in any case and spacing, or its number from 1."""
     for found in (
         [position for position, name in enumerate(names) if name == wanted],
@@ -53,8 +58,8 @@ def find_column(path: str, names: Sequence[str], wanted: str, flag: str) -> int:
         if len(found) == 1:
             return found[0]
         if found:
-            raise BcmrError(f"{path} has several columns named {wanted!r}. Give {flag} a column's number, from 1.")
-    raise BcmrError(f"{path} has no column {wanted!r} for {flag}. Its columns are {listed(names)}.")
+            raise BcmrError(f"{path} has several {noun}s named {wanted!r}. Give {flag} a {noun}'s number, from 1.")
+    raise BcmrError(f"{path} has no {noun} {wanted!r} for {flag}. Its {noun}s are {listed(names)}.")
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -65,8 +70,19 @@ def _is_numeric(cells: list[str]) -> bool:
     return bool(cells) and not any(character.isalpha() for cell in cells for character in cell)
 
 
-def _is_prose(cells: list[str]) -> bool:
-    return bool(cells) and not _are_ratings(cells) and fmean(len(cell.split()) for cell in cells) >= 3
+def is_prose(sample: list[str]) -> bool:
+    cells = _filled(sample)
+    return bool(cells) and fmean(len(cell.split()) for cell in cells) >= 3 and not _are_ratings(cells)
+
+
+def names_reviews(names: Sequence[str], sample: list[list[str]], options: ReadOptions) -> bool:
+    """Whether a column is named as the review and holds words, rather than a count such as "5.2k"."""
+    flagged = set(map(plain_name, options.text_columns))
+    return any(
+        (plain_name(name) in flagged if flagged else is_text_name(name))
+        and re.search(r"[^\W\d]{2}", " ".join(_filled(cells)))
+        for name, cells in zip(names, sample, strict=True)
+    )
 
 
 def _are_ratings(cells: list[str]) -> bool:
@@ -77,13 +93,20 @@ def text_columns(path: str, names: Sequence[str], sample: list[list[str]], optio
     if options.text_columns:
         return [find_column(path, names, wanted, "--text-column") for wanted in options.text_columns]
     cells = list(map(_filled, sample))
-    named = [position for position, name in enumerate(names) if is_text_name(name)]
+    named = [position for position, name in enumerate(names) if is_text_name(_meant_name(name))]
+    has_rows = any(sample)
+    flat = [position for position in named if sample[position] or not has_rows]  # a nested column has no sample
     candidates = (
         [position for position in named if cells[position] and not _is_numeric(cells[position])]
-        or [position for position in named if not cells[position] or plain_name(names[position]) == "text"]
-        or [position for position, column in enumerate(cells) if _is_prose(column)]
-        or [position for position, column in enumerate(cells) if len(names) <= 2 and not _are_ratings(column)]
+        or [position for position in flat if not cells[position] or plain_name(names[position]) == "text"]
+        or [position for position, column in enumerate(cells) if is_prose(column)]
+        or [
+            position
+            for position, column in enumerate(cells)
+            if len(names) <= 2 and not _are_ratings(column) and (sample[position] or not has_rows)
+        ]
     )
+    candidates = [position for position in candidates if names[position] == "text"] or candidates
     if len(candidates) == 1:
         return candidates
     if candidates:
@@ -101,7 +124,7 @@ def rating_candidates(names: Sequence[str], sample: list[list[str]], texts: list
             others if len(others) == 1 else [position for position in others if _are_ratings(_filled(sample[position]))]
         )
     for pattern in _RATING_NAMES:
-        if found := [position for position in others if pattern.fullmatch(plain_name(names[position]))]:
+        if found := [position for position in others if pattern.fullmatch(plain_name(_meant_name(names[position])))]:
             return [position for position in found if sample[position]] or found
     return []
 

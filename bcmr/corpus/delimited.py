@@ -1,162 +1,129 @@
-"""CSV and TSV. A kernel cuts blocks between records and checks their quotes; Arrow parses them."""
+"""CSV and TSV: blocks of whole records, and their cells as columns."""
 
-import contextlib
-import csv
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from bcmr.corpus.dialect import Dialect, find_dialect
+from bcmr.corpus.cells import HOLDS_ROWS, NEVER, NOT_CLOSED, TAB, TOO_WIDE, Dialect, Records, cut_records
+from bcmr.corpus.dialect import find_dialect
 from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.ratings import looks_like_rating
+from bcmr.corpus.spans import QUOTE, Spans
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
-from bcmr.runtime import jit
-from bcmr.runtime.arrays import Bytes, Ints
+from bcmr.corpus.table import MAX_COLUMNS, SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
+from bcmr.runtime.arrays import Bools, Ints, offsets_of
 from bcmr.runtime.errors import BcmrError
-from bcmr.runtime.jit import kernel
 from bcmr.text.lines import MAX_LINE_BYTES
 
 TOO_MANY_CELLS = "more cells than the header has"
-_NO_SEPARATOR = "\x1f"
-
-
-@kernel
-def _find_records(data: Bytes, separator: int, quote: int, escape: int, ends: Ints) -> tuple[int, bool]:
-    """Where whole records end. Stops, with True, at a quote that has run into another record."""
-    count = position = 0
-    at_cell_start = True
-    while position < len(data):
-        byte = data[position]
-        position += 1
-        if byte == quote and at_cell_start:
-            spans_lines = False
-            while position < len(data):
-                byte = data[position]
-                position += 1
-                if byte == quote and (position == len(data) or data[position] != quote):
-                    break
-                if byte == quote or byte == escape:
-                    position += 1
-                spans_lines |= byte == 10 or byte == 13
-            if spans_lines and position < len(data):
-                after = data[position]
-                if after != separator and after != 10 and after != 13:
-                    return count, True
-            at_cell_start = False
-        elif byte == 10 or (byte == 13 and position < len(data) and data[position] != 10):
-            ends[count] = position
-            count += 1
-            at_cell_start = True
-        else:
-            position += byte == escape
-            at_cell_start = byte == separator
-    return count, False
+_PROSE = Dialect(0x1F, NEVER)
+_FAULTS = {
+    NOT_CLOSED: "a quote is opened and not closed. Close or double it.",
+    HOLDS_ROWS: "a quote is opened and not closed until several rows later. Close or double it.",
+    TOO_WIDE: f"the row has more than the limit of {MAX_COLUMNS:,} columns.",
+}
 
 
 class _Block(NamedTuple):
-    data: bytes
-    lengths: Ints  # of each record
-    rows_above: int
+    records: Records
+    rows_above: int  # how many of them are the header, or above it
 
 
 class Delimited(Table):
     def __init__(self, stream: Stream, head: str, options: ReadOptions) -> None:
-        self.stream, self.path = stream, stream.path
+        self.stream = stream
+        head += "\n" * (not head.endswith("\n"))
         dialect = find_dialect(head, options)
-        rows = list(itertools.islice(dialect.rows(head), SAMPLE_ROWS))
+        records = cut_records(head.encode(), dialect)
+        if len(records.offsets) <= 2 and records.fault:  # a fault is for `blocks` to name
+            records = cut_records(head.encode(), dialect._replace(quoting=NEVER))
+        if not (rows := records.rows(SAMPLE_ROWS)):
+            raise BcmrError(f"{self.place(1)}: {_FAULTS[TOO_WIDE]}")
         header = find_header(rows, options)
-        is_prose = ".txt" in Path(self.path).suffixes and dialect.separator != "\t" and not _is_regular(rows)
-        if is_prose:
-            dialect = Dialect(_NO_SEPARATOR, quoted=False)
+        if ".txt" in Path(self.path).suffixes and dialect.separator != TAB and not _is_regular(rows):
+            dialect = _PROSE
             header = header._replace(names=["text"], rows_above_data=int(rows[0] == ["text"]), is_present=True)
-        self.dialect = dialect
-        self.names, self._rows_above, self.has_header = header
+        self.names, self.rows_above, self.has_header = header
+        self.dialect = dialect._replace(width=len(self.names))
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return every_nth(self._blocks(), stripe, stripes)
 
     def _blocks(self) -> Iterator[_Block]:
-        separator, quoted, backslashes = self.dialect
         unfinished, rows = b"", 0
-        for chunk in itertools.chain(self.stream.chunks(), [None]):
+        for chunk in itertools.chain(self.stream.utf8_chunks(), [None]):
             if chunk is None and not unfinished:
                 return
-            data = unfinished + (b"\n" if chunk is None else chunk)
-            jit.expect(len(data) // 20)
-            ends = np.empty(len(data), np.int64)
-            characters = np.frombuffer(data, np.uint8)
-            count, ran_on = _find_records(
-                characters, ord(separator), 34 if quoted else -1, 92 if backslashes else -1, ends
-            )
-            above = min(max(self._rows_above - rows, 0), count)
-            edges = np.concatenate([[0], ends[:count]])[above:]
-            rows, unfinished = rows + count, data[edges[-1] :]
-            if ran_on or (chunk is None and unfinished):
-                raise BcmrError(f"{self.place(rows + 1)}: a quote is opened and not closed. Close or double it.")
+            block = unfinished + (b"\n" * (not unfinished.endswith(b"\n")) if chunk is None else chunk)
+            records = cut_records(block, self.dialect, is_last=chunk is None)
+            count = len(records.offsets) - 1
+            above = min(max(self.rows_above - rows, 0), count)
+            rows, unfinished = rows + count, block[len(records.data) :]
+            if records.fault:
+                raise BcmrError(f"{self.place(rows + 1)}: {_FAULTS[records.fault]}")
             if len(unfinished) > MAX_LINE_BYTES:
                 raise BcmrError(
                     f"{self.place(rows + 1)} is longer than the limit of {MAX_LINE_BYTES >> 20} MB. "
                     "Look there for a quote that is not closed."
                 )
             if count:
-                yield _Block(data[edges[0] : edges[-1]], np.diff(edges), above)
+                yield _Block(records, above)
 
     def parse(self, block: _Block, wanted: Sequence[int]) -> ParsedBlock:
-        starts = np.cumsum(block.lengths) - block.lengths
+        records, width = block.records, len(self.names)
+        lengths = records.cells.ends - records.cells.starts
+        counts = np.diff(records.offsets)
         # In a table of one column, a blank line is a row with an empty cell.
-        is_row = ~np.isin(np.frombuffer(block.data, np.uint8)[starts], (10, 13)) | (len(self.names) == 1)
-        numbers, span = np.flatnonzero(is_row) + 1 + block.rows_above, len(starts) + block.rows_above
-        data = self.stream.utf8(block.data)
-        with contextlib.suppress(pa.ArrowInvalid):
-            table = self._parse_regular(data)
-            if table.num_rows == len(numbers) and not self._may_be_wrapped(table):
-                return ParsedBlock([table.column(position).chunk(0) for position in wanted], numbers, span)
-        rows = [self._unwrap(row) for row in self.dialect.rows(data.decode()) if row or len(self.names) == 1]
-        width = len(self.names)
-        overflowing = [position for position, row in enumerate(rows) if any(row[width:])]
-        for position in overflowing:
-            rows[position][width - 1 :] = [self.dialect.separator.join(rows[position][width - 1 :])]
-        columns = [string_column([row[position] if position < len(row) else "" for row in rows]) for position in wanted]
+        is_row = (counts > 1) | (lengths[records.offsets[:-1]] > 0) | (width == 1)
+        is_row[: block.rows_above] = False
+        rows = np.flatnonzero(is_row)
+        firsts, counts = records.offsets[rows], counts[rows]
+        filled = offsets_of(lengths > 2 * records.is_quoted)
+
+        def has_cells_from(position: int) -> Bools:
+            return filled[firsts + counts] > filled[firsts + np.minimum(position, counts)]  # type: ignore[no-any-return]
+
+        overflows = counts > 1 if width == 1 else has_cells_from(width)
+        columns = [
+            _column(records, firsts, counts, position, overflows & (position == width - 1)) for position in wanted
+        ]
+        may_be_wrapped = (records.data[records.cells.starts[firsts]] == QUOTE) & ~has_cells_from(1)
+        if width > 1 and (suspects := np.flatnonzero(may_be_wrapped & ((counts == 1) | (width > 2))).tolist()):
+            unwrapped = {row: cells for row in suspects if (cells := self._unwrapped(records, firsts[row]))}
+            columns = [
+                _patched(column, {row: cells[position] for row, cells in unwrapped.items()})
+                for position, column in zip(wanted, columns, strict=True)
+            ]
         # With a rating and then the text, or the text alone, the last cell is plainly all the rest.
         is_ambiguous = width > (1 if self.has_header else 2)
-        return ParsedBlock(columns, numbers, span, dict.fromkeys(overflowing if is_ambiguous else [], TOO_MANY_CELLS))
+        problems = dict.fromkeys(np.flatnonzero(overflows & is_ambiguous).tolist(), TOO_MANY_CELLS)
+        return ParsedBlock(columns, rows + 1, len(is_row), problems, is_empty=~has_cells_from(0))
 
-    def _parse_regular(self, data: bytes) -> Any:
-        names = list(map(str, range(len(self.names))))
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.dialect.separator,
-                quote_char=self.dialect.quoted and '"',
-                escape_char=self.dialect.backslashes and "\\",
-                newlines_in_values=True,
-                ignore_empty_lines=len(names) > 1,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        )
-
-    def _may_be_wrapped(self, table: Any) -> bool:
-        if table.num_columns == 1:
-            return False
-        rest = sum(np.from_dlpack(pc.binary_length(column.chunk(0))) for column in table.columns[1:])
-        return any(self.dialect.separator in table[0][row].as_py() for row in np.flatnonzero(rest == 0).tolist())
-
-    def _unwrap(self, row: list[str]) -> list[str]:
+    def _unwrapped(self, records: Records, cell: int) -> list[str]:
         """A spreadsheet that expects another separator saves a whole row as one quoted cell."""
-        if len(self.names) > 1 and not any(row[1:]):
-            with contextlib.suppress(csv.Error, ValueError):
-                [inner] = self.dialect.rows(row[0].rstrip(";"), strict=True)
-                if len(inner) == len(self.names) and not _is_sentence(inner):
-                    return inner
-        return row
+        written = records.data[records.cells.starts[cell] : records.cells.ends[cell]].tobytes().rstrip(b";")
+        outer = cut_records(written + b"\n", self.dialect).rows(1)
+        inner = cut_records("".join(*outer).encode() + b"\n", self.dialect).rows(2) if outer else []
+        is_row = len(inner) == 1 and len(inner[0]) == len(self.names) and not _is_sentence(inner[0])
+        return inner[0] if is_row and any(map(looks_like_rating, inner[0])) else []
+
+
+def _column(records: Records, firsts: Ints, counts: Ints, position: int, takes_the_rest: Bools) -> Any:
+    """A row that is too short has an empty cell."""
+    is_present = position < counts
+    cells = firsts + np.minimum(position, counts - 1)
+    starts = records.cells.starts[cells]
+    ends = records.cells.ends[np.where(takes_the_rest, firsts + counts - 1, cells)]
+    is_quoted = records.is_quoted[cells] & is_present & ~takes_the_rest
+    return records.strings(Spans(starts, np.where(is_present, ends, starts)), is_quoted)
+
+
+def _patched(column: Any, cells: dict[int, str]) -> Any:
+    return string_column([cells.get(row, cell) for row, cell in enumerate(column.to_pylist())]) if cells else column
 
 
 def _is_sentence(cells: list[str]) -> bool:

@@ -1,13 +1,21 @@
 """From the paths that a user names to tables. A file's format is found from its content."""
 
+import contextlib
 import glob
 import os
 import re
+import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 
-from bcmr.corpus.json_tables import open_json
+from bcmr.corpus.archives import compression_of
+from bcmr.corpus.columns import listed
+from bcmr.corpus.delimited import Delimited
+from bcmr.corpus.download import download, is_on_the_web
+from bcmr.corpus.json_documents import JsonDocument, open_json
+from bcmr.corpus.labelled_text import LabelledFolders, LabelledLines
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.other_tables import LabelledFolders, LabelledLines, Parquet, Sheet
+from bcmr.corpus.small_files import JoinedStream, join_small_files
 from bcmr.corpus.streams import HEAD_BYTES, Stream
 from bcmr.corpus.table import Table
 from bcmr.runtime import storage
@@ -16,8 +24,9 @@ from bcmr.runtime.progress import Progress
 
 _CLASS_FOLDERS = {"pos", "neg", "positive", "negative", "neutral"}
 _DATA_FILE = re.compile(
-    r"\.(jsonl?|ndjson|csv|tsv|txt|parquet|pq|xlsx?|ods)(\.(gz|zstd?|bz2|xz))?$|\.(gz|zstd?|bz2|xz)$", re.I
+    r"\.(jsonl?|ndjson|csv|tsv|txt|parquet|pq|xlsx?|ods)(\.(gz|zstd?|bz2|xz))?$|\.(gz|zstd?|bz2|xz|zip)$", re.I
 )
+_HIDDEN = re.compile(r"/(\.|_|~\$)")
 _TAGGED = {
     "<Tag> lines": re.compile(r"<[A-Za-z][\w .]*>"),
     "'key: value' blocks": re.compile(r"[A-Za-z][\w/ -]{0,30}:(?= |$)"),
@@ -45,8 +54,13 @@ def find_tables(locations: Iterable[storage.Location], options: ReadOptions, pro
                 tables.append(LabelledFolders(match, reviews, options.encoding))
             else:
                 files |= dict.fromkeys(chosen)
+    for joined in join_small_files(files):
+        if table := _open_joined(joined, options):
+            tables.append(table)
+            for file in joined.parts:
+                del files[file]
     for file in files:
-        if (table := _open_table(file, options)) is None:
+        if (table := _open_table(_open_stream(file), options)) is None:
             progress.note(f"{file} is empty.")
         else:
             tables.append(table)
@@ -56,6 +70,8 @@ def find_tables(locations: Iterable[storage.Location], options: ReadOptions, pro
 
 
 def _matches(path: str) -> list[str]:
+    if is_on_the_web(path):
+        return [path]
     if storage.is_remote(path):
         system = storage.filesystem(path)
         found = [path] if system.exists(path) else sorted(map(system.unstrip_protocol, system.glob(path)))
@@ -67,6 +83,8 @@ def _matches(path: str) -> list[str]:
 
 
 def _is_folder(path: str) -> bool:
+    if is_on_the_web(path):
+        return False
     return bool(storage.filesystem(path).isdir(path)) if storage.is_remote(path) else os.path.isdir(path)
 
 
@@ -74,7 +92,7 @@ def _files_in(folder: str) -> list[str]:
     system = storage.filesystem(folder)
     root = system._strip_protocol(folder)
     names = (file.removeprefix(root) for file in system.find(folder))
-    return sorted(folder + name for name in names if not re.search(r"/(\.|_|~\$)", name))
+    return sorted(folder + name for name in names if not _HIDDEN.search(name))
 
 
 def _is_single_review(file: str) -> bool:
@@ -86,32 +104,72 @@ def _is_readme(file: str) -> bool:
     return os.path.basename(file).lower().startswith(("readme", "license", "licence"))
 
 
-def _open_table(path: str, options: ReadOptions) -> Table | None:
+def _open_stream(path: str) -> Stream:
     if not storage.is_remote(path) and not os.path.isfile(path):
         raise BcmrError(f"{path} is a pipe or a device, and bcmr reads a file more than once. Save it to a file first.")
-    stream = Stream.of(path)
-    magic = stream.head()
-    if magic.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or magic[257:262] == b"ustar":
-        if stream.compression or magic[257:262] == b"ustar":
-            raise BcmrError(f"{path} is an archive around other files. Unpack it first.")
-        return Parquet(path) if magic.startswith(b"PAR1") else Sheet(path, options)
+    stream = Stream(path, copy=download(path) if is_on_the_web(path) else "")
+    magic = storage.read(stream.copy or path, 0, 8)
+    if magic.startswith(b"PK") and (member := _table_in_zip(stream)):
+        return replace(stream, compression="zip", member=member)
+    return replace(stream, compression=compression_of(magic))
+
+
+def _table_in_zip(stream: Stream) -> str | None:
+    """None for a workbook, which is a zip too."""
+    try:
+        with stream.open() as file:
+            names = zipfile.ZipFile(file).namelist()
+    except zipfile.BadZipFile:
+        return None
+    if {"[Content_Types].xml", "mimetype"} & set(names):
+        return None
+    files = [name for name in names if not (name.endswith("/") or _HIDDEN.search("/" + name) or _is_readme(name))]
+    tables = list(filter(_DATA_FILE.search, files)) or files
+    if len(tables) != 1:
+        raise BcmrError(
+            f"{stream.path} is a zip that does not hold just one table (found: {listed(tables)}). Unpack it first."
+        )
+    return tables[0]
+
+
+def _open_joined(stream: JoinedStream, options: ReadOptions) -> Table | None:
+    """None if the files are not laid out as joining them assumed, or if an error would name the wrong one."""
+    with contextlib.suppress(BcmrError):
+        table = _open_table(stream, options)
+        if isinstance(table, Delimited):
+            return table if table.has_header and table.rows_above == stream.header_lines == 1 else None
+        return None if stream.header_lines or (isinstance(table, JsonDocument) and table.key) else table
+    return None
+
+
+def _open_table(stream: Stream, options: ReadOptions) -> Table | None:
+    path, magic = stream.path, stream.head()
+    is_parquet, is_workbook = magic.startswith(b"PAR1"), magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    if magic[257:262] == b"ustar" or (stream.compression and (is_parquet or is_workbook)):
+        raise BcmrError(f"{path} is an archive around other files. Unpack it first.")
+    if is_parquet:
+        from bcmr.corpus.parquet import Parquet
+
+        return Parquet(stream)
+    if is_workbook:
+        from bcmr.corpus.sheets import Sheet
+
+        return Sheet(stream, options)
     stream = stream.decoded_as(options.encoding)
     start = stream.head()
-    if len(start) >= HEAD_BYTES - 3:
+    if len(magic) >= HEAD_BYTES - 3:
         start = start[: start.rfind(b"\n") + 1] or start.rstrip(bytes(range(128, 256)))
     if start.count(b"\0") > len(start) // 500 + 2:
         raise BcmrError(f"{path} is not a text file. If it is, name its encoding with --encoding.")
     head = stream.utf8(start).decode()
     if not head.strip():
         return None
-    is_json_name = re.search(r"\.(nd)?jsonl?(\.\w+)?$", path.lower())
-    if re.match(r"\s*(\{\s*[\"'}]|\[\s*[{\]])", head) or is_json_name:
-        return open_json(stream, head.lstrip())
+    is_json_name = re.search(r"\.(nd)?jsonl?(\.\w+)?$", (stream.member or path).lower())
+    if re.match(r"\s*(\{\s*[\"'}]|\[\s*[{\]\"])", head) or is_json_name:
+        return open_json(stream, head.lstrip().encode())
     if head.lstrip().startswith("__label__"):
         return LabelledLines(stream)
     _refuse_tagged(path, head)
-    from bcmr.corpus.delimited import Delimited
-
     return Delimited(stream, head, options)
 
 

@@ -1,210 +1,162 @@
-"""JSON lines, and JSON documents that hold an array of records."""
+"""JSON lines as a table: a column for each field, and for the fields within them."""
 
-import contextlib
-import io
 import itertools
-import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import ijson
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
+import pyarrow.compute as pc
 
-from bcmr.corpus import streams
-from bcmr.corpus.columns import is_text_name
+from bcmr.corpus import json_spans
+from bcmr.corpus.json_spans import BLANK, BROKEN, MAX_NESTING, OPEN_BRACE, OPEN_BRACKET, TOO_DEEP, strings_of
+from bcmr.corpus.spans import LINE_FEED, QUOTE, Spans, for_kernels
 from bcmr.corpus.streams import Stream
-from bcmr.corpus.table import SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
+from bcmr.corpus.table import SAMPLE_ROWS, TYPED_FORMS, ParsedBlock, Table, distinct_strings, with_nulls
+from bcmr.runtime.arrays import Bools, Bytes
 from bcmr.runtime.errors import BcmrError
-from bcmr.text.texts import Texts, to_arrow
+from bcmr.runtime.threads import map_ahead
 
-NOT_JSON = "not a JSON object"
-_ARROW_TYPES = {
-    frozenset([int]): pa.int64(),
-    frozenset([float]): pa.float64(),
-    frozenset([int, float]): pa.float64(),
-    frozenset([bool]): pa.bool_(),
+MAX_FIELDS = 1000
+PROBLEMS = {BROKEN: "not a JSON object", TOO_DEEP: f"nested deeper than the limit of {MAX_NESTING} levels"}
+_MAX_INNER_FIELDS, _MAX_INNER_DEPTH = 200, 4
+_SCALAR = r"^(-?\d+(\.\d+)?([eE][-+]?\d+)?|true|false|null|NaN|-?Infinity)$"
+# The values that each type holds exactly.
+_TYPES = {
+    pa.int64(): r"^-?\d{1,18}$",
+    pa.float64(): r"^-?(\d{1,15}(\.\d+)?([eE][-+]?\d\d?)?|Infinity)$",
+    pa.bool_(): r"^(true|false)$",
 }
 
 
-def parse_record(line: bytes | str) -> dict[str, Any] | None:
-    try:
-        record = json.loads(line, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) else None
+class _Objects:
+    """The fields of some JSON objects within a block."""
 
+    def __init__(self, data: Bytes, spans: Spans) -> None:
+        self.data, self.spans = data, spans
+        self._fields, self.verdicts = json_spans.find_fields(data, spans)
+        self._keys, self.names = distinct_strings(strings_of(data, self._fields.keys))
+        openings = data[self._fields.values.starts]
+        scalars = np.flatnonzero((openings != QUOTE) & (openings != OPEN_BRACE) & (openings != OPEN_BRACKET))
+        is_sound = pc.match_substring_regex(strings_of(data, self._fields.values.take(scalars)), _SCALAR)
+        if is_sound.false_count:
+            self.verdicts[self._fields.owners[scalars[~np.array(is_sound.to_pylist())]]] = BROKEN
+        self._is_missing = (openings == ord("n")) | (openings == ord("N"))  # null and NaN
 
-def _trimmed(line: bytes) -> bytes:
-    """Lines cut out of a JSON array keep their commas."""
-    return line.strip().removesuffix(b",")
+    @classmethod
+    def of_lines(cls, block: bytes, most: int | None = None) -> "_Objects":
+        data = for_kernels(block if not block or block.endswith(b"\n") else block + b"\n")
+        ends = np.flatnonzero(data == LINE_FEED)[:most].astype(np.int32)
+        return cls(data, Spans(np.append(np.int32(0), ends + 1)[:-1], ends))
 
+    def values(self, path: Sequence[str]) -> Spans:
+        """By object. A missing value has an empty span."""
+        found = Spans(*np.zeros((2, len(self.verdicts)), np.int32))
+        if path[0] in self.names:
+            fields = np.flatnonzero((self._keys == self.names.index(path[0])) & ~self._is_missing)
+            owners = self._fields.owners[fields]
+            found.starts[owners], found.ends[owners] = self._fields.values.take(fields)
+        return _Objects(self.data, found).values(path[1:]) if path[1:] else found
 
-def _parse_records(lines: list[bytes]) -> list[dict[str, Any] | None]:
-    with contextlib.suppress(ValueError, RecursionError):
-        records = json.loads(b"[" + b",".join(lines) + b"]")  # one call is three times as fast
-        if len(records) == len(lines) and set(map(type, records)) == {dict}:
-            return records  # type: ignore[no-any-return]
-    return list(map(parse_record, lines))
+    def start_with(self, values: Spans, *openings: int) -> Bools:
+        return np.isin(self.data[values.starts], openings) & (values.ends > values.starts)  # type: ignore[no-any-return]
 
+    def inner_paths(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+        for name in self.names:
+            values = self.values([name])
+            if len(above) < _MAX_INNER_DEPTH and self.start_with(values, OPEN_BRACE).any():
+                yield from _Objects(self.data, values).inner_paths((*above, name))
+            elif above:
+                yield (*above, name)
 
-def cell_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def _kind(value: Any) -> type:
-    """Integers that a float cannot hold are kept as text."""
-    return str if type(value) is int and abs(value) > 1 << 53 else type(value)
+    def fitting_types(self, name: str) -> list[Any] | None:
+        """The types that hold all of a field's values, or None if it has none."""
+        values = self.values([name])
+        values = values.take(values.ends > values.starts)
+        if self.start_with(values, QUOTE, OPEN_BRACE, OPEN_BRACKET).any():
+            return []
+        written = strings_of(self.data, values)
+        fitting = [
+            kind for kind, pattern in _TYPES.items() if not pc.match_substring_regex(written, pattern).false_count
+        ]
+        return fitting if len(written) else None
 
 
 class JsonLines(Table):
+    form = "jsonl"
+
     def __init__(self, stream: Stream) -> None:
-        self.stream, self.path, self.is_seekable = stream, stream.path, stream.is_seekable
-        self.names: list[str] = []
-        self._kinds: dict[str, set[type]] = {}
-        self._completed = False
-        self._learn(self._first_records())
-        if not self.names:
+        self.stream, self.is_seekable = stream, stream.is_seekable
+        first = self._first_objects()
+        if not first.names:
             start = stream.head()[:60].decode(errors="replace")
-            raise BcmrError(
-                f"There are no reviews in {self.path}: it is neither a JSON array nor a JSON object a line. "
-                f"It starts {start!r}."
+            reason = (
+                PROBLEMS[TOO_DEEP] if TOO_DEEP in first.verdicts else "neither a JSON array nor a JSON object a line"
             )
+            raise BcmrError(f"There are no reviews in {self.path}: it is {reason}. It starts {start!r}.")
+        self._check_fields(len(first.names))
+        inner = list(itertools.islice(first.inner_paths(), _MAX_INNER_FIELDS))
+        self._paths = [(name,) for name in first.names] + inner
+        self.names = list(map(".".join, self._paths))
+        self.inner = range(len(first.names), len(self.names))
+        self._types: dict[str, list[Any]] = {}
 
-    def _first_records(self) -> list[dict[str, Any]]:
-        blocks = (self.stream.utf8(block) for _, block in self.blocks())
-        lines = (_trimmed(line) for block in blocks for line in io.BytesIO(block) if line.strip())
-        return [record for record in map(parse_record, itertools.islice(lines, SAMPLE_ROWS)) if record]
-
-    def _learn(self, records: list[dict[str, Any]]) -> None:
-        for name in dict.fromkeys(itertools.chain.from_iterable(records)):
-            kinds = self._kinds.setdefault(name, set())
-            kinds |= {_kind(record.get(name)) for record in records} - {type(None)}
-        self.names = list(self._kinds)
-
-    def complete(self) -> None:
-        """A field may first appear on the last line, so this reads the whole file."""
+    def _first_objects(self) -> _Objects:
+        head = b""
         for _, block in self.blocks():
-            lines = [_trimmed(line) for line in self.stream.utf8(block).split(b"\n") if line.strip()]
-            self._learn([record for record in _parse_records(lines) if record])
-        self._completed = True
+            head += self.stream.utf8(block.lstrip() if not head else block)
+            if head.count(b"\n") >= SAMPLE_ROWS or len(head) > 1 << 20:
+                break
+        return _Objects.of_lines(head, SAMPLE_ROWS)
 
-    def mentions(self, pattern: bytes) -> bool:
-        return any(re.search(pattern, block) for _, block in self.blocks())
+    def _check_fields(self, count: int) -> None:
+        if count > MAX_FIELDS:
+            raise BcmrError(f"{self.path} has more than the limit of {MAX_FIELDS:,} different fields.")
+
+    def prepare_copy(self, form: str, can_restart: bool) -> None:
+        """A field may first appear on the last line, or change its type there."""
+        if can_restart and form not in TYPED_FORMS:
+            return
+
+        def survey(numbered: tuple[int, bytes]) -> dict[str, list[Any] | None]:
+            objects = _Objects.of_lines(self.stream.utf8(numbered[1]))
+            self._check_fields(len(objects.names) * (form != "jsonl"))
+            return {name: objects.fitting_types(name) if form in TYPED_FORMS else None for name in objects.names}
+
+        paths = dict.fromkeys(self._paths)
+        for found in map_ahead(survey, self.blocks()):
+            for name, kinds in found.items():
+                paths[name,] = None
+                if kinds is not None:
+                    self._types[name] = [kind for kind in self._types.get(name, kinds) if kind in kinds]
+            self._check_fields((len(paths) - len(self.inner)) * (form != "jsonl"))
+        self._paths = list(paths)
+        self.names = list(map(".".join, self._paths))
 
     def sample(self) -> list[list[str]]:
-        records = self._first_records()
-        flat = {name for name, kinds in self._kinds.items() if not kinds & {dict, list}}
-        return [[cell_text(record.get(name)) for record in records if name in flat] for name in self.names]
+        objects = self._first_objects()
+        columns = map(objects.values, self._paths)
+        return [
+            []
+            if objects.start_with(values, OPEN_BRACE, OPEN_BRACKET).any()
+            else strings_of(objects.data, values).to_pylist()
+            for values in columns
+        ]
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return self.stream.line_blocks(stripe, stripes)
 
     def parse(self, block: bytes, wanted: Sequence[int]) -> ParsedBlock:
-        block = self.stream.utf8(block if not block or block.endswith(b"\n") else block + b"\n")
-        data = np.frombuffer(block, np.uint8)
-        offsets = np.concatenate([[0], np.flatnonzero(data == 10) + 1])
-        span, names = len(offsets) - 1, [self.names[position] for position in wanted]
-        if span and (data[offsets[:-1]] == ord("{")).all():
-            with contextlib.suppress(pa.ArrowException):
-                columns = self._parse_regular(block, names)
-                if columns and len(columns[0]) == span:
-                    return ParsedBlock(columns, np.arange(1, span + 1), span, lines=to_arrow(Texts(data, offsets)))
-        numbered = {number: _trimmed(line) for number, line in enumerate(block.split(b"\n"), 1) if line.strip()}
-        records = _parse_records(list(numbered.values()))
-        problems = {position: NOT_JSON for position, record in enumerate(records) if record is None}
-        columns = [self._column(name, [record.get(name) if record else None for record in records]) for name in names]
-        lines = string_column([line.decode() for line in numbered.values()])
-        return ParsedBlock(columns, np.fromiter(numbered, np.int64), span, problems, lines)
-
-    def _type(self, name: str) -> Any:
-        return _ARROW_TYPES.get(frozenset(self._kinds[name]), pa.large_string())
-
-    def _parse_regular(self, block: bytes, names: list[str]) -> list[Any]:
-        """Arrow's parser takes a block only if every line is sound and each field keeps one type."""
-        schema = pa.schema({name: self._type(name) for name in names})
-        table = pyarrow.json.read_json(
-            pa.BufferReader(block),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
-            pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
-        )
-        return [table[name].chunk(0) for name in names]
-
-    def _column(self, name: str, values: list[Any]) -> Any:
-        if not self._completed:
-            return string_column(list(map(cell_text, values)))
-        if self._type(name) == pa.large_string():
-            values = [None if value is None else cell_text(value).encode(errors="replace") for value in values]
-        return pa.array(values, self._type(name))
-
-
-class _Utf8Reader:
-    """The file that ijson reads: it may get more bytes than it asked for."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self._chunks, self._held = stream, stream.chunks(1 << 20), b""
-
-    def read(self, size: int) -> bytes:
-        if not size:
-            return b""
-        for chunk in self._chunks:
-            data = self._held + chunk
-            whole = data.rstrip(bytes(range(128, 256)))  # never decode half a character
-            self._held = data[len(whole) :]
-            if whole:
-                return self._stream.utf8(whole)
-        last, self._held = self._held, b""
-        return self._stream.utf8(last)
-
-
-class JsonDocument(JsonLines):
-    """Streamed one record at a time and rewritten as JSON lines."""
-
-    def __init__(self, stream: Stream, prefix: str) -> None:
-        self._prefix = prefix
-        super().__init__(stream)
-        self.is_seekable = False
-
-    def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
-        return every_nth(self._blocks(), stripe, stripes)
-
-    def _blocks(self) -> Iterator[bytes]:
-        encode = json.JSONEncoder(ensure_ascii=False, default=float).encode
-        lines: list[bytes] = []
-        size = records = 0
-        try:
-            for record in ijson.items(_Utf8Reader(self.stream), self._prefix, multiple_values=True):
-                lines.append(encode(record).encode(errors="replace"))
-                size, records = size + len(lines[-1]), records + 1
-                if size >= streams.BLOCK_BYTES:
-                    yield b"\n".join(lines)
-                    size, lines = 0, []
-        except (ijson.JSONError, UnicodeError) as error:
-            reason = str(error).partition("\n")[0]
-            raise BcmrError(f"{self.path} is cut short or not valid JSON after record {records:,}: {reason}") from error
-        if lines:
-            yield b"\n".join(lines)
-
-
-def open_json(stream: Stream, head: str) -> Table:
-    if head.startswith("["):
-        return JsonDocument(stream, "item")
-    first, _, rest = head.partition("\n")
-    if rest.strip() and parse_record(first.rstrip(", \r")) is not None:
-        return JsonLines(stream)
-    arrays: dict[str, bool] = {}  # arrays of records in the first object: whether each has a review field
-    is_record = False
-    with contextlib.suppress(ijson.JSONError, UnicodeError):  # the head ends anywhere
-        for prefix, event, value in ijson.parse(head.encode()):
-            is_record |= event == "string" and "." not in prefix and is_text_name(prefix)
-            if event == "map_key" and prefix.split(".").count("item") == 1 and prefix.endswith(".item"):
-                arrays[prefix] = arrays.get(prefix, False) or is_text_name(value)
-    candidates = [prefix for prefix, has_text in arrays.items() if has_text] or ([] if is_record else list(arrays))
-    if len(candidates) > 1:
-        names = " and ".join(repr(prefix.removesuffix(".item")) for prefix in candidates)
-        raise BcmrError(f"{stream.path} holds several arrays of records, {names}. Save each to a file of its own.")
-    if candidates:
-        return JsonDocument(stream, candidates[0])
-    return JsonDocument(stream, "") if first.strip() == "{" else JsonLines(stream)
+        objects = _Objects.of_lines(self.stream.utf8(block))
+        rows = np.flatnonzero(objects.verdicts != BLANK)
+        verdicts = objects.verdicts[rows]
+        problems = {row: PROBLEMS[verdicts[row]] for row in np.flatnonzero(verdicts).tolist()}
+        parsed = ParsedBlock([], rows + 1, len(objects.verdicts), problems, fields=objects.names)
+        parsed.as_written = lambda: strings_of(objects.data, objects.spans.take(rows), unescapes=False)
+        for position in wanted:
+            values = objects.values(self._paths[position]).take(rows)
+            column = with_nulls(strings_of(objects.data, values), values.ends > values.starts)
+            kinds = self._types.get(self.names[position]) if position not in self.inner else None
+            parsed.columns.append(column.cast(kinds[0]) if kinds else column)
+            parsed.nested[position] = np.flatnonzero(objects.start_with(values, OPEN_BRACE, OPEN_BRACKET))
+        return parsed

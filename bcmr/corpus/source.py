@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from bcmr.corpus import columns
 from bcmr.corpus.discover import find_tables
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.table import ParsedBlock, Table, as_text, string_column
+from bcmr.corpus.placeholders import PLACEHOLDER
+from bcmr.corpus.table import ParsedBlock, Table, as_text, distinct_strings, string_column
 from bcmr.runtime.arrays import Bools, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -20,6 +21,8 @@ from bcmr.runtime.storage import Location
 from bcmr.runtime.threads import map_ahead
 from bcmr.text.texts import MAX_TEXT_BYTES, Texts, from_arrow
 
+__all__ = ["Batch", "Source", "distinct_strings", "open_source", "open_sources"]
+NESTED_TEXT = "an object or a list in place of the text"
 Result = TypeVar("Result")
 
 
@@ -29,13 +32,12 @@ class Batch:
     ratings: Ints  # positions in `rating_values`
     rating_values: list[str]
     rows: ParsedBlock  # its columns are the extra ones that were asked for
+    is_placeholder: Bools  # a site's stand-in for no comment, whose text has been emptied
     rows_before: int = 0
 
-    def has_text(self, words: Ints) -> Bools:
+    def has_text(self, words: Ints | Bools) -> Bools:
         """Given each row's number of words: not rows that are unreadable, missing or blank."""
-        has_text = words > 0
-        unsure = np.flatnonzero(~has_text & (np.diff(self.texts.offsets) > 0))
-        has_text[unsure] = [bool(self.texts.text(row).strip()) for row in unsure.tolist()]
+        has_text = self.texts.are_filled(words > 0)
         has_text[list(self.rows.problems)] = False
         return has_text
 
@@ -43,14 +45,6 @@ class Batch:
     def row_numbers(self) -> Ints:
         """Through the whole file, once `Source.map` has put the batch in its place."""
         return self.rows.numbers + self.rows_before
-
-
-def distinct_strings(column: Any) -> tuple[Ints, list[str]]:
-    """A column as positions in a list of its different values."""
-    encoded = pc.dictionary_encode(as_text(column), null_encoding="encode")
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    positions = np.from_dlpack(encoded.indices).astype(np.int64) if len(encoded) else np.zeros(0, np.int64)
-    return positions, [value or "" for value in encoded.dictionary.to_pylist()]
 
 
 @dataclass
@@ -63,27 +57,40 @@ class Source:
     def rating_name(self) -> str:
         return "" if self.rating_column is None else self.table.names[self.rating_column]
 
+    @property
+    def text_name(self) -> str:
+        return " + ".join(repr(self.table.names[position]) for position in self.text_columns)
+
     def describe(self) -> str:
-        text = " + ".join(repr(self.table.names[position]) for position in self.text_columns)
-        return f"text from {text}" + ("" if self.rating_column is None else f", ratings from {self.rating_name!r}")
+        ratings = "" if self.rating_column is None else f", ratings from {self.rating_name!r}"
+        return f"text from {self.text_name}{ratings}" + (f", in {self.table.part}" if self.table.part else "")
+
+    def _wanted(self, extra: Sequence[int]) -> list[int]:
+        rating = [] if self.rating_column is None else [self.rating_column]
+        return list(dict.fromkeys([*self.text_columns, *rating, *extra]))
+
+    def including(self, extra: Sequence[int]) -> "Source":
+        """The source whose blocks hold these columns too."""
+        return replace(self, table=self.table.only(self._wanted(extra)))
 
     def read(self, number: int, block: Any, extra: Sequence[int] = ()) -> Batch:
-        rating = [] if self.rating_column is None else [self.rating_column]
-        wanted = list(dict.fromkeys([*self.text_columns, *rating, *extra]))
+        wanted = self._wanted(extra)
         rows = self.table.parse(block, wanted)
         found = dict(zip(wanted, rows.columns, strict=True))
         rows.columns = [found[position] for position in extra]
-        try:
-            texts = _joined([found[position] for position in self.text_columns])
-            ratings = distinct_strings(found[rating[0]]) if rating else (np.zeros(texts.size, np.int64), [""])
-        except pa.ArrowException as error:
-            raise BcmrError(f"{self.table.path}: cannot take {self.describe()} ({error}).") from error
+        for position in self.text_columns:
+            if pa.types.is_nested(found[position].type):
+                raise BcmrError(f"{self.table.path}: {self.text_name} holds {NESTED_TEXT}. Check --text-column.")
+            rows.problems |= dict.fromkeys(map(int, rows.nested.get(position, ())), NESTED_TEXT)
+        texts, is_placeholder = _review_texts([found[position] for position in self.text_columns])
+        unrated = np.zeros(texts.size, np.int64), [""]
+        ratings = unrated if self.rating_column is None else distinct_strings(found[self.rating_column])
         if texts.size and (lengths := np.diff(texts.offsets)).max() > MAX_TEXT_BYTES:
             row = self._rows_before(number) + int(rows.numbers[lengths.argmax()])
             raise BcmrError(
                 f"{self.table.place(row)}: the review is longer than the limit of {MAX_TEXT_BYTES >> 20} MB."
             )
-        return Batch(texts, *ratings, rows)
+        return Batch(texts, *ratings, rows, is_placeholder)
 
     def _rows_before(self, number: int) -> int:
         earlier = zip(range(number), self.table.blocks(), strict=False)
@@ -92,23 +99,34 @@ class Source:
     def map(self, function: Callable[[Batch], Result], extra: Sequence[int] = ()) -> Iterator[tuple[Batch, Result]]:
         """Read and process batches on all cores. They come back in order."""
 
+        source = self.including(extra) if extra else self
+
         def process(numbered: tuple[int, Any]) -> tuple[Batch, Result]:
-            batch = self.read(*numbered, extra)
+            batch = source.read(*numbered, extra)
             return batch, function(batch)
 
         rows_before = 0
-        for batch, result in map_ahead(process, self.table.blocks()):
+        for batch, result in map_ahead(process, source.table.blocks()):
             batch.rows_before = rows_before
             rows_before += batch.rows.span
             yield batch, result
 
 
-def _joined(parts: list[Any]) -> Texts:
-    """Several text columns, such as a title and a body, as lines of one text."""
-    if len(parts) == 1:
-        return from_arrow(parts[0])
-    strings = [part.cast(pa.large_string()) for part in parts]
-    return from_arrow(pc.binary_join_element_wise(*strings, string_column(["\n"])[0], null_handling="replace"))
+def _review_texts(columns: list[Any]) -> tuple[Texts, Bools]:
+    """Several columns, such as a title and a body, as lines of one text; and the rows with only a placeholder."""
+    empty, line_break = string_column(["", "\n"])
+    parts, emptied = [], []
+    for column in map(as_text, columns):
+        is_placeholder = pc.match_substring_regex(column, PLACEHOLDER)
+        if pc.any(is_placeholder).as_py():
+            column = pc.if_else(is_placeholder, empty, column)
+            emptied += pc.indices_nonzero(is_placeholder).to_pylist()
+        parts.append(column)
+    joined = pc.binary_join_element_wise(*parts, line_break, null_handling="replace") if parts[1:] else parts[0]
+    texts = from_arrow(joined)
+    has_nothing_else = np.zeros(texts.size, bool)
+    has_nothing_else[emptied] = [not texts.text(row).strip() for row in emptied]
+    return texts, has_nothing_else
 
 
 def open_sources(
@@ -125,7 +143,7 @@ def open_sources(
         rating = None
         with contextlib.suppress(*([BcmrError] if ratings == "optional" and not options.rating_column else [])):
             rating = columns.rating_column(table.path, table.names, candidates, options)
-        sources.append(Source(table, texts, rating))
+        sources.append(Source(table, texts, rating).including([]))
     for description in dict.fromkeys(source.describe() for source in sources):
         progress.note(f"Reading {description}.")
     return sources

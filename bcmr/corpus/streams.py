@@ -4,45 +4,51 @@ import codecs
 import contextlib
 import io
 import json
-import lzma
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
+from bcmr.corpus import archives
+from bcmr.corpus.download import local_copy
 from bcmr.runtime import storage
+from bcmr.runtime.arrays import Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.text.lines import MAX_LINE_BYTES, decode
 from bcmr.text.texts import Texts, to_arrow
 
 BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 1 << 18
-_COMPRESSIONS = {
-    rb"\x1f\x8b": "gzip",
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "zstd",
-    rb"BZh\d[1\x17]": "bz2",
-    rb"\xfd7zXZ": "xz",
-}
-_ARCHIVE_ERRORS = (OSError, EOFError, lzma.LZMAError, pa.ArrowException)
+_LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
 
 @dataclass(frozen=True)
 class Stream:
     path: str
-    compression: str | None
+    compression: str | None = None
     encoding: str | None = None  # None: UTF-8, with any other byte read as Windows-1252
+    member: str | None = None  # of a zip
+    copy: str = ""  # where it was downloaded to
 
-    @classmethod
-    def of(cls, path: str) -> "Stream":
-        magic = storage.read(path, 0, 8)
-        return cls(path, next((name for pattern, name in _COMPRESSIONS.items() if re.match(pattern, magic)), None))
+    @property
+    def files(self) -> list[str]:
+        return [self.path]
 
     @property
     def is_seekable(self) -> bool:
         return not (self.compression or self.encoding)
+
+    def locate(self, row: int) -> tuple[str, int]:
+        return self.path, row
+
+    def file_numbers(self, rows: Ints) -> Ints:
+        return np.zeros(len(rows), np.int64)
+
+    def open(self) -> IO[bytes]:
+        return storage.open_file(local_copy(self.path, self.copy) if self.copy else self.path)
 
     def decoded_as(self, encoding: str | None) -> "Stream":
         found = encoding or json.detect_encoding(self.head())
@@ -50,43 +56,51 @@ class Stream:
             codecs.lookup(found)
         except LookupError:
             raise BcmrError(f"Unknown --encoding {found!r}. Try utf-8, cp1252 or utf-16.") from None
-        return Stream(self.path, self.compression, found if encoding or not found.startswith("utf-8") else None)
+        return replace(self, encoding=found if encoding or not found.startswith("utf-8") else None)
 
-    @contextlib.contextmanager
-    def _decompressed(self) -> Iterator[Any]:
-        with storage.open_file(self.path) as file:
-            if self.compression == "xz":
-                yield lzma.open(file)  # noqa: SIM115
-            else:
-                # Arrow, unlike zstandard's reader, raises where an archive is cut short.
-                yield pa.CompressedInputStream(file, self.compression) if self.compression else file
+    def _pieces(self, size: int) -> Iterator[bytes]:
+        with self.open() as file:
+            yield from archives.decompressed(file, self.compression, self.member, size)
 
     def chunks(self, size: int | None = None) -> Iterator[bytes]:
-        size = size or BLOCK_BYTES
-        with self._decompressed() as file:
-            try:
-                reader: Any = io.TextIOWrapper(file, self.encoding, newline="") if self.encoding else file
-                first = True
-                while chunk := reader.read(size):
-                    chunk = chunk.encode(errors="replace") if self.encoding else chunk
-                    yield chunk.removeprefix(codecs.BOM_UTF8) if first else chunk
-                    first = False
-            except UnicodeError as error:
-                raise self._wrong_encoding(error) from error
-            except _ARCHIVE_ERRORS as error:
-                if not self.compression:
-                    raise
-                raise BcmrError(
-                    f"{self.path} is cut short or damaged after line {self._readable_lines():,} ({error}). "
-                    "Copy or download it again."
-                ) from error
+        pieces = self._pieces(size or BLOCK_BYTES)
+        if self.encoding:
+            pieces = (text.encode(errors="replace") for text in codecs.iterdecode(pieces, self.encoding))
+        try:
+            for number, piece in enumerate(pieces):
+                yield piece if number else piece.removeprefix(codecs.BOM_UTF8)
+        except UnicodeError as error:
+            raise self._wrong_encoding(error) from error
+        except archives.ERRORS as error:
+            if not self.compression:
+                raise
+            raise self._cannot_unpack(error) from error
 
-    def _readable_lines(self) -> int:
+    def utf8_chunks(self) -> Iterator[bytes]:
+        """Chunks that are valid UTF-8, and so never end within a character."""
+        held = b""
+        for chunk in self.chunks():
+            data = held + chunk
+            last = _LAST_CHARACTER.search(data, max(len(data) - 4, 0))
+            held = last[0] if last else b""
+            yield self.utf8(data[: len(data) - len(held)])
+        yield self.utf8(held)
+
+    def _cannot_unpack(self, error: Exception) -> BcmrError:
+        if "too much memory" in str(error):
+            return BcmrError(
+                f"{self.path} was compressed with a window that takes over 128 MB of memory to read. "
+                "Unpack it with `zstd -d --long=31`."
+            )
+        if isinstance(error, RuntimeError):  # a zip with a password, or of a rare method
+            return BcmrError(f"Cannot unpack {self.path} ({error}). Unpack it first.")
         lines = 0
-        with contextlib.suppress(*_ARCHIVE_ERRORS), self._decompressed() as file:
-            while chunk := file.read(4096):
-                lines += chunk.count(b"\n")
-        return lines
+        with contextlib.suppress(*archives.ERRORS):
+            for piece in self._pieces(4096):
+                lines += piece.count(b"\n")
+        return BcmrError(
+            f"{self.path} is cut short or damaged after line {lines:,} ({error}). Copy or download it again."
+        )
 
     def _wrong_encoding(self, error: UnicodeError) -> BcmrError:
         tried = self.encoding or "UTF-8 or Windows-1252"
@@ -124,7 +138,7 @@ class Stream:
 
     def _seek_line_blocks(self, stripe: int, stripes: int) -> Iterator[tuple[int, bytes]]:
         """A block holds the lines that start within its range of bytes."""
-        with storage.open_file(self.path) as file:
+        with self.open() as file:
             size = file.seek(0, io.SEEK_END)
             for number in range(stripe, -(-size // BLOCK_BYTES), stripes):
                 start, end = number * BLOCK_BYTES, (number + 1) * BLOCK_BYTES

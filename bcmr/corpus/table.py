@@ -3,18 +3,25 @@
 import itertools
 import json
 import math
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from bcmr.corpus.streams import Stream
 from bcmr.runtime.arrays import Array, Bools, Ints
 from bcmr.text.texts import from_strings, to_arrow
 
 SAMPLE_ROWS = 500
+MAX_COLUMNS = 16_384
+TYPED_FORMS = ("parquet", "xlsx")
+# A first column of this name holds each row as a file of the output's own format had it.
+AS_WRITTEN = "\0as written"
 
 
 @dataclass
@@ -23,7 +30,10 @@ class ParsedBlock:
     numbers: Ints  # of each row within the block, from 1, as an editor or a spreadsheet counts
     span: int  # how far the block advances that count
     problems: dict[int, str] = field(default_factory=dict)  # unreadable rows, by position
-    lines: Any = None  # for JSON, each row as it was written
+    is_empty: Bools | None = None  # where the format can have rows with no cells
+    fields: list[str] = field(default_factory=list)  # the names in this block, where rows bring their own
+    nested: dict[int, Ints] = field(default_factory=dict)  # by a column's position: rows that hold an object or a list
+    as_written: Callable[[], Any] | None = None  # the rows, for a copy in the same format
 
     @classmethod
     def consecutive(cls, columns: list[Any], count: int) -> "ParsedBlock":
@@ -33,14 +43,27 @@ class ParsedBlock:
 class Table(ABC):
     """Small and picklable: it holds how to read a file, not the file."""
 
-    path: str
+    stream: Stream
     names: list[str]
+    inner = range(0)  # the positions of fields within other columns, which have dotted names
+    form = ""  # the output format that its rows can be copied into as they were written
+    part = ""  # which part of the file this is, if it has several
+    metadata: Any = None  # of an Arrow schema
     has_header = True
     is_seekable = False  # whether a reader can pass over other readers' blocks for free
 
     @property
+    def path(self) -> str:
+        return self.stream.path
+
+    @property
     def files(self) -> list[str]:
-        return [self.path]
+        return self.stream.files
+
+    @property
+    def fetched(self) -> str:
+        """The hash of a file that was downloaded."""
+        return os.path.basename(self.stream.copy)
 
     @abstractmethod
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
@@ -50,8 +73,12 @@ class Table(ABC):
     def parse(self, block: Any, wanted: Sequence[int]) -> ParsedBlock:
         """The columns at the wanted positions."""
 
-    def complete(self) -> None:
-        """Prepare to parse every column with its own type, for copying the table."""
+    def only(self, positions: Sequence[int]) -> "Table":
+        """The table, ready to read these columns. Its blocks may then lack the others."""
+        return self
+
+    def prepare_copy(self, form: str, can_restart: bool) -> None:
+        """Learn what a copy in this format needs. One that can restart may learn of a column when it meets it."""
         return
 
     def sample(self) -> list[list[str]]:
@@ -63,7 +90,11 @@ class Table(ABC):
 
     def locate(self, row: int) -> tuple[str, int]:
         """The file that holds a row, and its number there."""
-        return self.path, row
+        return self.stream.locate(row)
+
+    def file_numbers(self, rows: Ints) -> Ints:
+        """Which of several joined files each row is from."""
+        return self.stream.file_numbers(rows)
 
     def place(self, row: int) -> str:
         return "{}, row {}".format(*self.locate(row))
@@ -87,8 +118,8 @@ def _finite(value: Any) -> Any:
 
 def as_text(column: Any) -> Any:
     """Any Arrow column as strings. Nested values become JSON."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(pa.dictionary(pa.int64(), pa.large_string())) if "view" in str(column.type) else column
+    if pa.types.is_dictionary(column.type) and "string" in str(column.type):  # Arrow cannot decode string views
+        column = column.cast(pa.dictionary(pa.int64(), pa.large_string()))
     try:
         return column.cast(pa.large_string())
     except pa.ArrowException:
@@ -106,6 +137,19 @@ def number_column(values: Array, present: Bools | None = None) -> Any:
     return pa.Array.from_buffers(
         pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(np.ascontiguousarray(values))]
     )
+
+
+def with_nulls(strings: Any, present: Bools) -> Any:
+    validity = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(strings.type, len(strings), [validity, *strings.buffers()[1:]])
+
+
+def distinct_strings(column: Any) -> tuple[Ints, list[str]]:
+    """A column as positions in a list of its different values."""
+    encoded = pc.dictionary_encode(as_text(column), null_encoding="encode")
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    positions = np.from_dlpack(encoded.indices).astype(np.int64) if len(encoded) else np.zeros(0, np.int64)
+    return positions, [value or "" for value in encoded.dictionary.to_pylist()]
 
 
 def every_nth(blocks: Iterable[Any], stripe: int, stripes: int) -> Iterator[tuple[int, Any]]:

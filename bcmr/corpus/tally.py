@@ -25,6 +25,7 @@ from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 
 NO_TEXT, NO_RATING, EMPTY_ROW, OFF_SCALE = "no text", "no rating", "empty row", "rating not on the scale"
+PLACEHOLDER = "a site's stand-in for no comment"
 PLACES_SHOWN = 3
 MAX_UNUSABLE_SHARE = 0.2
 _FEW_ROWS = 3
@@ -44,12 +45,15 @@ def outcomes_of(source: Source, batch: Batch, has_words: Bools) -> tuple[Ints, l
     """The batch's different outcomes, and which of them each row has."""
     if len(batch.rating_values) > MAX_DISTINCT_RATINGS:
         raise too_many_ratings(f"{source.rating_name!r} in {source.table.path}")
-    problems = [NO_TEXT, EMPTY_ROW, *sorted(set(batch.rows.problems.values()))]
+    problems = [NO_TEXT, EMPTY_ROW, PLACEHOLDER, *sorted(set(batch.rows.problems.values()))]
     kinds = [(value, "") for value in batch.rating_values] + [("", problem) for problem in problems]
-    is_unrated = np.array([not value.strip() for value in batch.rating_values], bool)[batch.ratings]
-    codes = np.where(has_words, batch.ratings, len(batch.rating_values) + is_unrated)
+    code_of = {problem: code for code, problem in enumerate(problems, len(batch.rating_values))}
+    codes = np.where(batch.has_text(has_words), batch.ratings, code_of[NO_TEXT])
+    codes[batch.is_placeholder] = code_of[PLACEHOLDER]
+    if batch.rows.is_empty is not None:
+        codes[batch.rows.is_empty] = code_of[EMPTY_ROW]
     for position, problem in batch.rows.problems.items():
-        codes[position] = kinds.index(("", problem), len(batch.rating_values))
+        codes[position] = code_of[problem]
     counts = np.bincount(codes, minlength=len(kinds))
     rows = np.split(batch.rows.numbers[np.argsort(codes, kind="stable")], np.cumsum(counts)[:-1])
     return codes, [
@@ -151,7 +155,7 @@ class Tally:
         if not rows:
             raise BcmrError("There are no reviews to read: the corpus has no rows with text.")
         # Many sites allow stars without a comment, so rows with no text are not suspect.
-        textless = self.skipped[NO_TEXT]
+        textless = self.skipped[NO_TEXT] + self.skipped[PLACEHOLDER]
         unusable = rows - self.classes.total() - textless
         too_many = unusable > max(MAX_UNUSABLE_SHARE * (rows - textless), _FEW_ROWS)
         if too_many or not self.classes:

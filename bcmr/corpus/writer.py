@@ -1,4 +1,4 @@
-"""Writes Arrow tables as CSV, JSON lines or Parquet: atomically to a file, or to standard output."""
+"""Writes Arrow tables as CSV, JSON lines, Parquet or xlsx: atomically to a file, or to standard output."""
 
 import functools
 import itertools
@@ -11,16 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bcmr.corpus.table import as_text, string_column, to_json
+from bcmr.corpus.table import AS_WRITTEN, TYPED_FORMS, as_text, string_column, to_json
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.threads import map_ahead
 from bcmr.text.safe import printable
 from bcmr.text.texts import from_arrow
 
-_SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
-# A first column of this name holds each row as a JSON object already; the other columns join it.
-JSON_ROWS = "\0rows"
+_SUFFIXES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+}
 _FORMULA = r"^(\s*[=@]|\s*[+-].|[\t\r]|[＝＋－＠])"
 _NUMBER = r"^[+-]?[\d.,]*\d([eE][+-]?\d+)?%?$"
 
@@ -28,7 +33,9 @@ _NUMBER = r"^[+-]?[\d.,]*\d([eE][+-]?\d+)?%?$"
 def format_of(path: str) -> str:
     suffix = os.path.splitext(path)[1].lower()
     if suffix not in _SUFFIXES:
-        raise BcmrError(f"Cannot tell what to write to {path}. End its name with .csv, .tsv, .jsonl or .parquet.")
+        raise BcmrError(
+            f"Cannot tell what to write to {path}. End its name with .csv, .tsv, .jsonl, .parquet or .xlsx."
+        )
     return _SUFFIXES[suffix]
 
 
@@ -43,6 +50,11 @@ def check_output(path: str, inputs: Iterable[str]) -> str:
         if path == source or (os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source)):
             raise BcmrError(f"{path} is the input file. Give the output another name.")
     return path
+
+
+def can_start_again(path: str | None) -> bool:
+    """What has gone to standard output, a pipe or a device cannot be taken back."""
+    return path is not None and not path.startswith("/dev/") and (os.path.isfile(path) or not os.path.exists(path))
 
 
 def _text(value: str) -> Any:
@@ -69,9 +81,9 @@ def _json_values(column: Any) -> Any:
 def _json_lines(table: Any) -> bytes:
     names, columns = unique_names(table.column_names), [column.combine_chunks() for column in table.columns]
     opening: Any = "{"
-    if names[0] == JSON_ROWS:
+    if names[0] == AS_WRITTEN:
         unclosed = pc.ascii_rtrim_whitespace(
-            pc.binary_slice(pc.ascii_trim_whitespace(columns[0]).cast(pa.large_binary()), 0, -1).cast(pa.large_string())
+            pc.binary_slice(columns[0].cast(pa.large_binary()), 0, -1).cast(pa.large_string())
         )
         opening = _joined(unclosed, pc.if_else(pc.ends_with(unclosed, "{"), _text(""), _text(", ")))
         names, columns = names[1:], columns[1:]
@@ -102,14 +114,14 @@ def _csv_lines(columns: Sequence[Any], separator: str) -> bytes:
 
 def unique_names(names: Sequence[str]) -> list[str]:
     """JSON and Parquet cannot hold two columns of one name."""
-    unique: list[str] = []
+    taken, unique = set(names), dict[str, None]()
     for name in names:
         candidate, copy = name, 1
-        while candidate in unique or (copy > 1 and candidate in names):
+        while candidate in unique or (copy > 1 and candidate in taken):
             copy += 1
             candidate = f"{name}_{copy}"
-        unique.append(candidate)
-    return unique
+        unique[candidate] = None
+    return list(unique)
 
 
 def encode_table(form: str, numbered: tuple[int, Any]) -> bytes:
@@ -124,7 +136,10 @@ def encode_table(form: str, numbered: tuple[int, Any]) -> bytes:
 def _write_parquet(file: IO[bytes], tables: Iterator[Any]) -> None:
     import pyarrow.parquet
 
-    named = (table.rename_columns(unique_names(table.column_names)) for table in tables)
+    named = (
+        table.rename_columns(unique_names(table.column_names)).replace_schema_metadata(table.schema.metadata)
+        for table in tables
+    )
     first = next(named)
     with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
         for table in itertools.chain([first], named):
@@ -134,11 +149,14 @@ def _write_parquet(file: IO[bytes], tables: Iterator[Any]) -> None:
 def write_tables(tables: Iterator[Any], path: str | None, form: str) -> None:
     """There must be at least one table, and all must have the same columns."""
     on_terminal = path is None and sys.stdout.isatty()
-    if on_terminal and form == "parquet":
-        raise BcmrError("Parquet is not for a terminal. Name a file with -o.")
+    if on_terminal and form in TYPED_FORMS:
+        raise BcmrError(f"The format {form} is not for a terminal. Name a file with -o.")
     with storage.write_atomically(path) if path else open(sys.stdout.fileno(), "wb", closefd=False) as file:
         if form == "parquet":
-            _write_parquet(file, tables)
-            return
+            return _write_parquet(file, tables)
+        if form == "xlsx":
+            from bcmr.corpus.workbook import write_workbook
+
+            return write_workbook(file, tables)
         for data in map_ahead(functools.partial(encode_table, form), enumerate(tables)):
             file.write(printable(data.decode(), keep="\n\t").encode() if on_terminal else data)

@@ -1,65 +1,116 @@
 """`bcmr predict -`: JSON lines in and out, each line answered as soon as it has arrived."""
 
+import functools
 import json
+import re
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import Any
+from typing import Any, NamedTuple
 
-from bcmr.corpus.columns import is_text_name
-from bcmr.labelling.names import EVIDENCE, LABEL, PATTERNS_SHOWN, SCORE, SCORE_DIGITS, free_prefix
-from bcmr.model.base import Model
+from bcmr.corpus import columns
+from bcmr.corpus.options import ReadOptions
+from bcmr.corpus.placeholders import PLACEHOLDER
+from bcmr.labelling.labels import ROW, Column, Labeller, Labels, free_prefix
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.lines import MAX_LINE_BYTES, arriving_lines, decode
 from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
-from bcmr.text.tokeniser import tokenise_in_runs
+
+_REMEMBERED_SHAPES = 1000
+_is_placeholder = re.compile(PLACEHOLDER).match
 
 
-def _text_of(line: bytes | None, text_fields: tuple[str, ...]) -> tuple[str, dict[str, Any], str]:
-    """The line, its record and its text. Raises ValueError with the reason."""
-    if line is None:
-        raise ValueError(f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
-    try:
-        record = json.loads(written := decode(line).strip())
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"not valid JSON: {error}") from error
-    if not isinstance(record, dict):
-        raise ValueError("not a JSON object")
-    fields = text_fields or (("text",) if "text" in record else tuple(filter(is_text_name, record)))
-    if len(fields) > 1 and not text_fields:
-        raise ValueError(f"the review could be in any of {', '.join(fields)}; choose with --text-column")
-    values = [record.get(name) for name in fields]
-    if any(isinstance(value, dict | list) for value in values):
-        raise ValueError("the text is not a string")
-    text = "\n".join(str(value) for value in values if value is not None)
-    if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
-        raise ValueError(f"the review is longer than the limit of {MAX_TEXT_BYTES >> 20} MB")
-    return written, record, text
+class _Record(NamedTuple):
+    written: str
+    names: tuple[str, ...]
+    text: str
 
 
-def label_lines(model: Model, stream: BufferedIOBase, text_fields: tuple[str, ...], explain: bool) -> Iterator[str]:
-    added = [LABEL, SCORE, *[EVIDENCE] * explain]
-    number = 0
+def _fields(record: dict[str, Any], above: str = "") -> dict[str, Any]:
+    """Those within others have dotted names."""
+    fields = {above + name: value for name, value in record.items()} if above else record
+    inner = [_fields(value, f"{name}.") for name, value in fields.items() if isinstance(value, dict)]
+    return functools.reduce(dict.__or__, inner, fields)
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None or value != value else str(value)
+
+
+class _RecordReader:
+    """Chooses the review's field as for a file, and keeps to it in later records that have it."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._choices: list[list[str]] = []
+
+    def _text_fields(self, fields: dict[str, Any]) -> list[str]:
+        for chosen in self._choices:
+            if all(map(fields.__contains__, chosen)):
+                return chosen
+        names = list(fields)
+        sample = [[] if isinstance(value, dict | list) else [_cell(value)] for value in fields.values()]
+        is_evident = self._options.text_columns or any(map(columns.is_text_name, names))
+        if self._choices and not is_evident and not any(map(columns.is_prose, sample)):
+            return []  # as in a file, a record that lacks the field has no text
+        chosen = [names[position] for position in columns.text_columns("The record", names, sample, self._options)]
+        self._choices = [*self._choices[-_REMEMBERED_SHAPES:], chosen]
+        return chosen
+
+    def read(self, line: bytes | None) -> _Record:
+        if line is None:
+            raise BcmrError(f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB")
+        try:
+            record = json.loads(written := decode(line).strip())
+            fields = _fields(record) if isinstance(record, dict) else None
+        except (ValueError, RecursionError) as error:
+            raise BcmrError(f"not valid JSON: {error}") from error
+        if fields is None:
+            raise BcmrError("not a JSON object")
+        values = [fields[name] for name in self._text_fields(fields)]
+        if any(isinstance(value, dict | list) for value in values):
+            raise BcmrError("the text is not a string")
+        text = "\n".join([cell for cell in map(_cell, values) if not _is_placeholder(cell)])
+        if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
+            raise BcmrError(f"the review is longer than the limit of {MAX_TEXT_BYTES >> 20} MB")
+        return _Record(written, tuple(record), text)
+
+
+def _json_values(column: Column, labels: Labels) -> list[str]:
+    """By output row."""
+    values = column.values[labels.units[labels.is_present]].tolist()
+    if column.strings is not None:
+        encoded = {value: json.dumps(column.strings.text(value)) for value in set(values)}
+        found, absent = map(encoded.__getitem__, values), '""'
+    else:
+        found, absent = (
+            (map(json.dumps, values), "[]") if column.values.dtype == object else (map(repr, values), "null")
+        )
+    return [next(found) if is_present else absent for is_present in labels.is_present.tolist()]
+
+
+def label_lines(labeller: Labeller, stream: BufferedIOBase, options: ReadOptions) -> Iterator[str]:
+    added = [ROW] * labeller.request.splits + labeller.names
+    reader, first = _RecordReader(options), 1
+
+    @functools.lru_cache(_REMEMBERED_SHAPES)
+    def keys_beside(names: tuple[str, ...]) -> list[str]:
+        prefix = free_prefix(names, added)
+        return [json.dumps(prefix + name) + ": " for name in added]
+
     for lines in arriving_lines(stream):
-        answers: list[str] = []
-        records = {}
-        for number, line in enumerate(lines, number + 1):  # noqa: B020
+        answers: list[list[str]] = [[] for _ in lines]
+        records: list[tuple[int, _Record]] = []
+        for position, line in enumerate(lines):
             try:
-                records[len(answers)] = _text_of(line, text_fields)
-                answers.append("")
-            except ValueError as error:
-                answers.append(json.dumps({"error": str(error), "line": number}))
-        results: list[Any] = []
-        texts = from_strings([text for _, _, text in records.values()])
-        for _, tokens in tokenise_in_runs(texts, model.language):
-            codes, scores = model.label_tokens(tokens, tokens.text_offsets)
-            evidence = [model.deciding_patterns(tokens, tokens.text_offsets, PATTERNS_SHOWN)] if explain else []
-            results += zip(
-                map(model.labels.__getitem__, codes), scores.round(SCORE_DIGITS).tolist(), *evidence, strict=True
-            )
-        for (position, (written, record, text)), result in zip(records.items(), results, strict=True):
-            prefix = free_prefix(record, added)
-            fields = {
-                prefix + name: value
-                for name, value in zip(added, result if text.strip() else ("", None, ""), strict=False)
-            }
-            answers[position] = written[:-1] + ", " * bool(record) + json.dumps(fields)[1:]
-        yield "\n".join(answers)
+                records.append((position, reader.read(line)))
+            except BcmrError as error:
+                answers[position].append(json.dumps({"error": str(error), "line": first + position}))
+        labels = labeller.label(from_strings([record.text for _, record in records]))
+        by_row = zip(*(_json_values(column, labels) for column in labels.columns), strict=True)
+        for review, shows_text, values in zip(labels.reviews.tolist(), labels.shows_text.tolist(), by_row, strict=True):
+            position, record = records[review]
+            opening = record.written[:-1] + ", " if record.names and shows_text else "{"
+            values = (str(first + position), *values) if labeller.request.splits else values
+            answers[position].append(opening + ", ".join(map(str.__add__, keys_beside(record.names), values)) + "}")
+        first += len(lines)
+        yield "\n".join(map("\n".join, answers))

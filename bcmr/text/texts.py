@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.runtime.arrays import Bytes, Ints, offsets_of, take_rows
+from bcmr.runtime.arrays import Bools, Bytes, Ints, offsets_of, take_rows
 from bcmr.runtime.errors import BcmrError
 
 MAX_TEXT_BYTES = 16 << 20
@@ -25,6 +25,13 @@ class Texts(NamedTuple):
 
     def span(self, start: int, end: int) -> str:
         return self.data[start:end].tobytes().decode(errors="replace")
+
+    def are_filled(self, has_words: Bools) -> Bools:
+        """Which are not blank. One with no words, such as "!!", may still not be."""
+        are_filled = has_words.copy()
+        unsure = np.flatnonzero(~has_words & (np.diff(self.offsets) > 0))
+        are_filled[unsure] = [bool(self.text(number).strip()) for number in unsure.tolist()]
+        return are_filled
 
     def part(self, start: int, stop: int) -> "Texts":
         return Texts(self.data, self.offsets[start : stop + 1])
