@@ -85,7 +85,7 @@ class Delimited(Table):
         filled = offsets_of(lengths > 2 * records.is_quoted)
 
         def has_cells_from(position: int) -> Bools:
-            return filled[firsts + counts] > filled[firsts + np.minimum(position, counts)]  # type: ignore[no-any-return]
+            return filled[firsts + counts] > filled[firsts + np.minimum(position, counts)]
 
         overflows = counts > 1 if width == 1 else has_cells_from(width)
         columns = [

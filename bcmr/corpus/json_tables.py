@@ -59,7 +59,7 @@ class _Objects:
         return _Objects(self.data, found).values(path[1:]) if path[1:] else found
 
     def start_with(self, values: Spans, *openings: int) -> Bools:
-        return np.isin(self.data[values.starts], openings) & (values.ends > values.starts)  # type: ignore[no-any-return]
+        return np.isin(self.data[values.starts], openings) & (values.ends > values.starts)
 
     def inner_paths(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
         for name in self.names:

@@ -100,7 +100,7 @@ class Parquet(Table):
 
     def parse(self, block: Any, wanted: Sequence[int]) -> ParsedBlock:
         def column(position: int) -> Any:
-            name, *within = self._paths[position]
+            name, within = self._paths[position][0], list(self._paths[position][1:])
             copies_before = self._schema.names[:position].count(name) if not within else 0
             found = block.column(block.schema.get_all_field_indices(name)[copies_before])
             return pc.struct_field(found, within) if within else found

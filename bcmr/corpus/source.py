@@ -138,11 +138,12 @@ def open_sources(
     sources = []
     for table in find_tables(locations, options, progress):
         sample = table.sample()
-        texts = columns.text_columns(table.path, table.names, sample, options)
+        where = f"{table.path}, {table.part}" if table.part else table.path
+        texts = columns.text_columns(where, table.names, sample, options)
         candidates = columns.rating_candidates(table.names, sample, texts, table.has_header)
         rating = None
         with contextlib.suppress(*([BcmrError] if ratings == "optional" and not options.rating_column else [])):
-            rating = columns.rating_column(table.path, table.names, candidates, options)
+            rating = columns.rating_column(where, table.names, candidates, options)
         sources.append(Source(table, texts, rating).including([]))
     for description in dict.fromkeys(source.describe() for source in sources):
         progress.note(f"Reading {description}.")

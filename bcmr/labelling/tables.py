@@ -80,7 +80,9 @@ class _Copy:
             return _picked(to_arrow(column.strings), values, labels.is_present)
         if values.dtype != object:
             return number_column(values, labels.is_present)
-        sets = [names if is_present else [] for names, is_present in zip(values, labels.is_present, strict=True)]
+        sets: list[Any] = [
+            names if is_present else [] for names, is_present in zip(values, labels.is_present, strict=True)
+        ]
         if self.form == "jsonl":
             return pa.array(sets, pa.list_(pa.string()))
         return string_column(list(map("; ".join, sets)))

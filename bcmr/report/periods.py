@@ -61,7 +61,9 @@ def _read_plain(value: str) -> Date | None:
     with contextlib.suppress(ValueError, OverflowError):
         # What the text leaves out comes from the default, so two defaults show what it names.
         date, other = (
-            dateutil.parser.parse(value[:200], default=datetime.datetime(year, month, 1), fuzzy=True, ignoretz=True).date()
+            dateutil.parser.parse(
+                value[:200], default=datetime.datetime(year, month, 1), fuzzy=True, ignoretz=True
+            ).date()
             for year, month in ((4, 1), (8, 3))
         )
         # In "3 mai 2023" it would skip the month that it does not know, and take 3 for March.
