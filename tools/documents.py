@@ -36,15 +36,18 @@ def star_splits(data: Path, name: str) -> Iterator[tuple[int, Pairs, Pairs]]:
             yield classes, pairs[:cut], pairs[cut:]
 
 
-def compare(training: Pairs, test: Pairs, classes: int | None) -> list[str]:
+def mistakes(method: str, training: Pairs, test: Pairs, classes: int | None) -> np.ndarray:
     texts, truth = zip(*test, strict=True)
-    stock = make_pipeline(TfidfVectorizer(ngram_range=(1, 3), min_df=3, sublinear_tf=True), LinearSVC(random_state=0))
-    wrong = [stock.fit(*zip(*training, strict=True)).predict(texts) != truth]
-    for method in ("svm", "sse-w"):
-        with tempfile.TemporaryDirectory() as folder:
-            model = bcmr.train(training, folder, method=method, classes=classes, workers=1)
-            wrong.append(np.array(model.predict(texts)) != truth)
-    *svms, ours = wrong
+    if method == "stock":
+        vectoriser = TfidfVectorizer(ngram_range=(1, 3), min_df=3, sublinear_tf=True)
+        stock = make_pipeline(vectoriser, LinearSVC(random_state=0)).fit(*zip(*training, strict=True))
+        return stock.predict(texts) != truth
+    with tempfile.TemporaryDirectory() as folder:
+        return np.array(bcmr.train(training, folder, method=method, classes=classes, workers=1).predict(texts)) != truth
+
+
+def compare(training: Pairs, test: Pairs, classes: int | None) -> list[str]:
+    *svms, ours = wrong = [mistakes(method, training, test, classes) for method in ("stock", "svm", "sse-w")]
     better = min(svms, key=np.sum)
     mcnemar = binomtest(int((better & ~ours).sum()), int((better ^ ours).sum())).pvalue
     return [

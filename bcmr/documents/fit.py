@@ -87,7 +87,7 @@ def _fit_windows_and_terms(job: _Job) -> Fitted:
     dataset, targets, longest = job.dataset, job.targets, min(job.choices.ngrams or _LONGEST_NGRAM, _LONGEST_NGRAM)
     (parts, info), window_logits = _fit_windows(job, "sse-w", _MIXED_SCHEDULE)
     job.progress.stage("Weighing n-grams")
-    bagged = terms.Bagged(dataset, longest, len(targets.labels))
+    bagged = terms.Bagged(dataset, longest, len(targets.labels), job.pool)
     svm, counts = terms.learn(bagged.training, bagged.features.idf, targets, job.choices.seed, job.pool)
     bags, classes = bagged.validation
     by_model = np.array([window_logits, svm.logits(bags), counts.logits(bags)])

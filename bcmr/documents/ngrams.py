@@ -8,7 +8,7 @@ import numpy as np
 from bcmr.documents.dataset import MIN_REVIEWS, Documents
 from bcmr.runtime.arrays import Bools, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
-from bcmr.runtime.jit import kernel
+from bcmr.runtime.jit import helper, kernel
 
 MAX_FEATURES = 500_000
 
@@ -102,28 +102,43 @@ def choose_features(documents: Documents, hashes: Ints, longest: int, most: int,
     return features
 
 
+@helper
+def _find_features(hashes: Ints, longest: int, features: Features, found: Int32s) -> None:
+    """By word and length: the feature that starts there, or -1. No search waits for another, so they overlap."""
+    for start in range(len(hashes)):
+        state = GOLDEN
+        for step in range(longest):
+            feature = -1
+            if start + step < len(hashes):
+                state = chain(state, hashes[unsigned(start + step)])
+                feature = find_key(features.feature_keys, features.feature_directory, mix(state))
+            found[unsigned(start * longest + step)] = feature
+
+
 @kernel
 def _fill_bags(hashes: Ints, offsets: Ints, longest: int, features: Features, slots: Int32s, out: Bags) -> None:
     """`slots` is all 0 between documents."""
     count = 0
     for document in range(len(offsets) - 1):
-        first = count
-        for start in range(offsets[document], offsets[document + 1]):
-            state = GOLDEN
-            for length in range(1, min(longest, offsets[document + 1] - start) + 1):
-                state = chain(state, hashes[start + length - 1])
-                feature = find_key(features.feature_keys, features.feature_directory, mix(state))
-                if feature >= 0:
-                    if not slots[feature]:
-                        out.features[count], out.values[count] = feature, 0
-                        out.starts[count], out.lengths[count] = start, length
-                        count += 1
-                        slots[feature] = count - first
-                    out.values[first + slots[feature] - 1] += 1
+        first, words = count, hashes[offsets[document] : offsets[document + 1]]
+        found = out.features[first:]  # overwritten only behind the place that is being read
+        _find_features(words, longest, features, found)
+        for start in range(len(words)):
+            for step in range(longest):
+                feature = wide(found[unsigned(start * longest + step)])
+                if feature < 0:
+                    continue
+                if not slots[unsigned(feature)]:
+                    out.features[count], out.values[count] = feature, 0
+                    out.starts[count], out.lengths[count] = offsets[document] + start, step + 1
+                    count += 1
+                    slots[unsigned(feature)] = count - first
+                out.values[first + slots[unsigned(feature)] - 1] += 1
         norm = 0.0
         for entry in range(first, count):
-            slots[out.features[entry]] = 0
-            out.values[entry] = (1 + math.log(out.values[entry])) * features.idf[wide(out.features[entry])]
+            feature, repeats = wide(out.features[entry]), out.values[entry]
+            slots[unsigned(feature)] = 0
+            out.values[entry] = (1 + math.log(repeats) if repeats > 1 else 1) * features.idf[feature]
             norm += float(out.values[entry]) ** 2
         for entry in range(first, count):
             out.values[entry] /= math.sqrt(norm)

@@ -1,5 +1,6 @@
 """What a model is to predict: one of some classes, one of ordered ratings, or any number of labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ class Targets:
         return cls(classes, np.eye(len(classes), dtype=bool), are_ordered=are_ordered)
 
     @classmethod
-    def of_sets(cls, sets: list[list[str]]) -> "Targets":
+    def of_sets(cls, sets: Sequence[Sequence[str]]) -> "Targets":
         labels = sorted({label for members in sets for label in members})
         return cls(labels, np.array([[label in members for label in labels] for members in sets]), are_sets=True)
 

@@ -5,7 +5,6 @@ model does. The other is an SVM that penalises an n-gram less the larger that ra
 Wang and Manning's NBSVM. Both answer each of the targets' questions separately.
 """
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -125,14 +124,14 @@ def learn(
 class Bagged:
     """A dataset as bags of its commonest n-grams."""
 
-    def __init__(self, dataset: Dataset, longest: int, labels: int) -> None:
+    def __init__(self, dataset: Dataset, longest: int, labels: int, pool: Executor) -> None:
         self._dataset, self._longest, self._hashes = dataset, longest, np.append(0, dataset.vocabulary)
         sample = dataset.joined(0, _CHOOSING_BUCKETS)
         most = min(MAX_FEATURES, _MAX_WEIGHTS // labels)
         self.features: Features = choose_features(sample, self._hashes, longest, most, by_information=False)
         self.validation = self._block(dataset.validation)
         self.is_in_memory = len(dataset.buckets) <= _KEPT_BUCKETS
-        self._kept_bucket = functools.cache(self._bucket)
+        self._kept = list(pool.map(self._bucket, range(len(dataset.buckets))[:_KEPT_BUCKETS]))
 
     def _block(self, documents: Documents) -> Block:
         bags = bags_of(self._hashes[documents.words], documents.offsets, self._longest, self.features)
@@ -142,8 +141,8 @@ class Bagged:
         return self._block(self._dataset.joined(number, number + 1))
 
     def training(self) -> Iterator[Block]:
-        for number in range(len(self._dataset.buckets)):
-            yield self._kept_bucket(number) if number < _KEPT_BUCKETS else self._bucket(number)
+        yield from self._kept
+        yield from map(self._bucket, range(_KEPT_BUCKETS, len(self._dataset.buckets)))
 
     def training_and_validation(self) -> Iterator[Block]:
         yield self.validation

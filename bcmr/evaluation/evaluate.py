@@ -9,6 +9,7 @@ import numpy as np
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
 from bcmr.documents.models import LabelSetModel
+from bcmr.documents.targets import Targets
 from bcmr.evaluation.labelled import Answers, Labels, answer
 from bcmr.evaluation.metrics import class_scores, confusion_of, label_scores, set_summary, summary
 from bcmr.model.base import Model
@@ -50,8 +51,8 @@ def _score_classes(classes: list[Labels], truth: Ints, answers: Ints) -> _Scores
 
 def _score_sets(classes: list[Labels], truth: Ints, answers: Ints) -> _Scores:
     """One label is confused with another where a row lacks the first and wrongly has the second."""
-    labels = list(dict.fromkeys(label for members in classes for label in members))
-    membership = np.array([[label in members for label in labels] for members in classes])
+    sets = Targets.of_sets(classes)
+    labels, membership = sets.labels, sets.membership
     has, given = membership[truth], membership[answers]
     confusion = ((has & ~given).T.astype(float) @ (given & ~has)).astype(np.int64) + np.diag((has & given).sum(axis=0))
     return _Scores(set_summary(has, given), labels, label_scores(has, given), has.sum(axis=0), confusion)

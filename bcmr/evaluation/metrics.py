@@ -55,22 +55,25 @@ def summary(confusion: Ints) -> dict[str, Any]:
     return _with_intervals(rows, overall_scores(confusion), overall_scores(resampled.reshape(-1, *confusion.shape)))
 
 
+def set_scores(truth: Bools, answers: Bools, weights: Array) -> dict[str, Floats]:
+    """Of rows with any number of labels, under one weighting of the rows or a stack of them.
+
+    Accuracy is the share of rows with every label right.
+    """
+    right, true, answered = (weights.astype(float) @ marks for marks in (truth & answers, truth, answers))
+    return {
+        "accuracy": weights @ (truth == answers).all(axis=1) / weights.sum(axis=-1),
+        "macro_f1": _ratio(_scores(right, true, answered)["f1"].sum(axis=-1), (true > 0).sum(axis=-1)),
+        "micro_f1": _scores(right.sum(axis=-1), true.sum(axis=-1), answered.sum(axis=-1))["f1"],
+    }
+
+
 def set_summary(truth: Bools, answers: Bools) -> dict[str, Any]:
-    """As `summary`, for rows with any number of labels. Accuracy is the share of rows with every label right."""
+    """As `summary`. Resampling rows is resampling their different kinds."""
     kinds, counts = np.unique(np.hstack([truth, answers]), axis=0, return_counts=True)
-    truth, answers = np.hsplit(kinds, 2)
-    rows = int(counts.sum())
-
-    def scores(weights: Array) -> dict[str, Floats]:
-        right, true, answered = (weights.astype(float) @ marks for marks in (truth & answers, truth, answers))
-        return {
-            "accuracy": weights @ (truth == answers).all(axis=1) / rows,
-            "macro_f1": _ratio(_scores(right, true, answered)["f1"].sum(axis=-1), (true > 0).sum(axis=-1)),
-            "micro_f1": _scores(right.sum(axis=-1), true.sum(axis=-1), answered.sum(axis=-1))["f1"],
-        }
-
+    rows, (truth, answers) = int(counts.sum()), np.hsplit(kinds, 2)
     resampled = np.random.default_rng(0).multinomial(rows, counts / rows, _FEW_RESAMPLES)
-    return _with_intervals(rows, scores(counts), scores(resampled))
+    return _with_intervals(rows, set_scores(truth, answers, counts), set_scores(truth, answers, resampled))
 
 
 def _with_intervals(rows: int, scores: dict[str, Floats], resampled: dict[str, Floats]) -> dict[str, Any]:
