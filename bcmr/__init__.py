@@ -1,10 +1,11 @@
 """Sentiment from counted word patterns, with the counts to show for it.
 
->>> model = bcmr.train("reviews.csv", "model")
->>> model.predict(["Minutes to downtown.", "The room was dirty."])
+>>> bcmr.load().predict(["A lovely stay.", "The room was dirty."])
 ['positive', 'negative']
+>>> model = bcmr.train("reviews.csv", "model")
 """
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -29,11 +30,15 @@ def train(
     ngrams: int | None = None,
     learning_rate: float | None = None,
     paper_settings: bool = False,
+    from_scratch: bool = False,
     text_column: Any = None,
     rating_column: str | int | None = None,
     positive: Any = None,
     negative: Any = None,
     encoding: str | None = None,
+    sheet: str | int | None = None,
+    label_separator: str | None = None,
+    language: str | None = None,
     workers: int | None = None,
     memory: int | str | None = None,
     scheduler: Any = None,
@@ -51,19 +56,21 @@ def train(
     from bcmr.runtime.progress import Progress
     from bcmr.training import train as training
 
-    recipe = training.Recipe(method, Choices(classes, ngrams, learning_rate, paper_settings, seed))
-    options = ReadOptions.of(text_column, rating_column, positive, negative, encoding)
+    recipe = training.Recipe(
+        method, Choices(classes, ngrams, learning_rate, paper_settings, seed), from_scratch=from_scratch
+    )
+    options = ReadOptions.of(text_column, rating_column, positive, negative, encoding, sheet, label_separator, language)
     return training.train(
         corpus, model_path, recipe, options, Resources(workers, memory, scheduler, shards), Progress()
     )
 
 
-def load(path: "Location" = "model") -> "Model":
-    """Open the model in a folder or at an fsspec URL."""
-    from bcmr.loading import models
+def load(path: "Location | None" = None) -> "Model":
+    """Open a model's folder, exported file or URL. By default: $BCMR_MODEL, else ./model, else the built-in model."""
+    from bcmr.loading.built_in import find_model
     from bcmr.model import base
 
-    model = models.load(path)
+    model = find_model(path, lambda note: print(f"bcmr: {note}", file=sys.stderr))
     if model.is_demo:
         warnings.warn(base.DEMO_NOTE, stacklevel=2)
     return model

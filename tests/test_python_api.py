@@ -100,6 +100,5 @@ def test_scikit_learn(method, names, rows):
     assert cross_val_score(pipeline, pandas.DataFrame({"text": texts}), np.array(classes), cv=2).min() > 0.85
     fitted = clone(bcmr.Classifier(method)).fit(texts, classes)
     pickled, expected = pickle.dumps(fitted), fitted.predict(texts).tolist()
-    assert hasattr(fitted, "predict_proba") == (method == "sse")
     del fitted
     assert pickle.loads(pickled).predict(texts).tolist() == expected

@@ -1,6 +1,7 @@
 """`bcmr patterns`: lists, filters, ranks and exports the patterns in a counting model's index."""
 
 import functools
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,13 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.browse.notation import ANY_STOPWORD, WILDCARD, Pattern, parse_pattern
+from bcmr.index.counts import all_counts, counts_at
+from bcmr.index.search import LEAN_UNIT
 from bcmr.model.counting import CountingModel
 from bcmr.model.evidence import sentence_text, slot_text
 from bcmr.model.explanation import PHRASE, SENTENCE
 from bcmr.patterns import sentences
 from bcmr.patterns.phrases import pack, unpack
+from bcmr.patterns.vocabulary import word_ids
 from bcmr.patterns.weights import lean
 from bcmr.runtime.arrays import Bools, Floats, Ints, owners_of
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.tokeniser import spell
 
 _EXPORT_ROWS = 50_000
@@ -88,10 +93,17 @@ class _Phrases(_Family):
 
     def __init__(self, model: CountingModel, words: list[int], shape: Pattern | None, min_count: int) -> None:
         array = model.generation.array
-        self._hashes, self._weights, self._speller = array("word_hashes"), array("phrase_weights"), _Speller(model)
-        negative, positive = array("phrase_negative").astype(np.int64), array("phrase_positive").astype(np.int64)
+        self._hashes, self._speller = array("word_hashes"), _Speller(model)
         self._slots = np.column_stack(unpack(array("phrase_keys")))
-        passes = (self._weights != 0) & (negative + positive >= min_count)
+        # A trained model lists what its own counts say.
+        if model.scorer.has_counts:
+            source, self._weights, share = "phrase", array("phrase_weights"), model.scorer.rates.positive_share
+        else:
+            source, self._weights = "built_in", array("phrase_leans") / LEAN_UNIT
+            share = model.info()["built_in"]["base_rate"]
+        negative, positive = (all_counts(model.generation, f"{source}_{side}") for side in ("negative", "positive"))
+        counts_agree = self._weights * (positive * (1 - share) - negative * share) > 0
+        passes = counts_agree & (negative + positive >= min_count)
         for key in words:
             passes &= _slot_matches(self._slots, self._hashes, key, False).any(axis=1)
         if shape:
@@ -104,7 +116,7 @@ class _Phrases(_Family):
         self.rows = np.flatnonzero(passes)
         self.negative, self.positive = negative[self.rows], positive[self.rows]
         self.signs = np.sign(self._weights[self.rows]).astype(np.int64)
-        self.base_rates = np.array(model.scorer.rates.positive_share)
+        self.base_rates = np.array(share)
 
     def describe(self, chosen: Ints) -> list[tuple[str, float]]:
         def text(slots: list[int]) -> str:
@@ -155,41 +167,45 @@ class _Sentences(_Family):
             named = node["fixed"] | node["free"]
             words = [self._speller.word(key) if named >> position & 1 else None for position, key in enumerate(keys)]
             weight = lean(int(node["positive"]), int(node["negative"]), rate, self._weights.smoothing)
-            described.append((sentence_text(are_stopwords, words), self._weights.sentence_share * weight))
+            described.append((sentence_text(are_stopwords, words), weight * (self._weights.sentence_share or 1)))
         return described
 
 
+def _sentence_counts(model: CountingModel, pattern: Pattern) -> tuple[Ints, Ints]:
+    others = [slot for slot in pattern.slots if slot.word != ANY_STOPWORD]
+    named = sum(1 << position for position, slot in enumerate(others) if slot.hash)
+    family = _Sentences(model, [], pattern, 1)
+    is_it = model.generation.array("nodes")["fixed"][family.rows] & ~named == 0
+    return family.positive[is_it], family.negative[is_it]
+
+
+def _phrase_counts(model: CountingModel, pattern: Pattern) -> tuple[Ints, Ints]:
+    generation, slots = model.generation, np.zeros((max(len(pattern.slots), 3), 1), np.int64)
+    ids = word_ids(generation.array("word_hashes"), np.array([slot.hash for slot in pattern.slots]))
+    slots[: len(ids), 0] = 2 * ids + [slot.is_negated for slot in pattern.slots]
+    is_known = all(word_id or not slot.hash for word_id, slot in zip(ids, pattern.slots, strict=True))
+    is_phrase = is_known and len(ids) <= 3 and ids[0] and ids[-1]
+    entries = np.flatnonzero((generation.array("phrase_keys") == pack(*slots[:3])) & bool(is_phrase))
+    return counts_at(generation, "phrase_positive", entries), counts_at(generation, "phrase_negative", entries)
+
+
 def stored_counts(model: CountingModel, pattern: Pattern) -> tuple[int, int] | None:
-    """The positive and negative counts of exactly this pattern, if the index has it."""
-    if pattern.is_sentence:
-        named = sum(
-            1 << position
-            for position, slot in enumerate(slot for slot in pattern.slots if slot.word != ANY_STOPWORD)
-            if slot.hash
-        )
-        family = _Sentences(model, [], pattern, 1)
-        fixed = model.generation.array("nodes")["fixed"][family.rows]
-        is_it, positive, negative = fixed & ~named == 0, family.positive, family.negative
-    else:
-        hashes, keys = model.generation.array("word_hashes"), model.generation.array("phrase_keys")
-        ids = [
-            np.flatnonzero(hashes == slot.hash) + 1 if slot.hash else np.zeros(1, np.int64) for slot in pattern.slots
-        ]
-        if len(ids) > 3 or not all(map(len, ids)) or not (pattern.slots[0].hash and pattern.slots[-1].hash):
-            return None
-        slots = [word_id << 1 | slot.is_negated for word_id, slot in zip(ids, pattern.slots, strict=True)]
-        is_it = keys == pack(*[*slots, 0, 0][:3])
-        positive, negative = model.generation.array("phrase_positive"), model.generation.array("phrase_negative")
-    return (int(positive[is_it][0]), int(negative[is_it][0])) if is_it.any() else None
+    """The model's own positive and negative counts of exactly this pattern, if it keeps them."""
+    if not model.scorer.has_counts:
+        return None
+    positive, negative = (_sentence_counts if pattern.is_sentence else _phrase_counts)(model, pattern)
+    return (int(positive[0]), int(negative[0])) if (positive + negative).any() else None
 
 
 def _families(model: CountingModel, wanted: Filter) -> list[_Family]:
+    if wanted.family == SENTENCE and not model.scorer.has_counts:
+        raise BcmrError("The built-in model holds no sentence patterns. Train a model on your reviews.")
     slots = parse_pattern(wanted.word, model.language).slots if wanted.word else []
     shape = parse_pattern(wanted.shape, model.language) if wanted.shape else None
     return [
         family(model, [slot.hash for slot in slots if slot.hash], shape, wanted.min_count)
         for family in (_Phrases, _Sentences)
-        if wanted.family in (None, family.name)
+        if wanted.family in (None, family.name) and (family is _Phrases or model.scorer.has_counts)
     ]
 
 
@@ -208,7 +224,8 @@ def strongest(model: CountingModel, wanted: Filter, most: int) -> list[Entry]:
     families = _families(model, wanted)
     filters = [parse_pattern(text, model.language) for text in (wanted.word, wanted.shape) if text]
     asked = {slot.word for pattern in filters for slot in pattern.slots}
-    uninformative = {*model.language.stopwords, WILDCARD, ANY_STOPWORD, *asked}
+    uninformative = {unicodedata.normalize("NFC", word) for word in (*model.language.stopwords, *asked)}
+    uninformative |= {WILDCARD, ANY_STOPWORD}
     listed: list[Entry] = []
     for sign in (1, -1):
         shown: list[set[str]] = []

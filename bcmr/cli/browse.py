@@ -117,6 +117,3 @@ def examples(
             bold=True,
         )
     )
-
-
-COMMANDS = (patterns, examples)

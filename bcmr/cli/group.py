@@ -9,7 +9,7 @@ import click
 
 # By job, each command with the module that defines it. Only the module of the command that runs is imported.
 JOBS = {
-    "Make a model": {"train": "train", "calibrate": "quality"},
+    "Make a model": {"train": "train", "teach": "teach", "calibrate": "quality"},
     "Label text": {"lookup": "lookup", "predict": "predict"},
     "Find the reasons": {"report": "report", "patterns": "browse", "examples": "browse"},
     "Measure a model": {"evaluate": "evaluate", "compare": "compare", "curve": "quality"},

@@ -34,8 +34,9 @@ def explanation_lines(explained: "Explanation", model: "Model") -> list[str]:
         styled(piece, side_of(weight), bold=True, underline=weight < 0) if weight else styled(piece)
         for piece, weight in explained.pieces()
     )
-    chance = (explained.probabilities or {}).get(explained.label)
-    sureness = _number(explained.score) + ("" if chance is None else f", {min(chance, 0.99):.0%} likely")
+    labels, chances = getattr(explained, "labels", [explained.label]), explained.probabilities or {}
+    likely = " and ".join(f"{min(chances[label], 0.99):.0%}" for label in labels if label in chances)
+    sureness = _number(explained.score) + f", {likely} likely" * bool(likely)
     lines = [f"{styled(explained.label or 'no label', explained.label, bold=True)} ({sureness})  {text}"]
     shown, rest = explained.evidence[:_EVIDENCE_SHOWN], explained.evidence[_EVIDENCE_SHOWN:]
     width = min(max((len(item.pattern) for item in shown), default=0), 40)
@@ -46,6 +47,11 @@ def explanation_lines(explained: "Explanation", model: "Model") -> list[str]:
         )
     if rest:
         lines.append(styled(f"  {_number(sum(item.weight for item in rest)):>7}  from {len(rest):,} more", dim=True))
+    if not explained.label and any(map(str.isalpha, explained.text)):
+        return [
+            *lines,
+            styled(f"  This model reads {model.language.name}, and the text is in another script.", dim=True),
+        ]
     if not shown:
         return [*lines, styled("  No known pattern matches this text.", dim=True)]
     notes = [note for sign, note in _NOTATION.items() if any(sign in item.pattern for item in shown)]
@@ -85,6 +91,3 @@ def lookup(texts: tuple[str, ...], model_path: str | None, vote: str, as_json: b
             for explained in model.explain_all(arrived):
                 print(json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, model)))
             sys.stdout.flush()
-
-
-COMMANDS = (lookup,)

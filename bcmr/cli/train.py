@@ -1,6 +1,7 @@
 """Commands that make and inspect a model: train, info, verify."""
 
 import time
+from collections import Counter
 from typing import Any
 
 import click
@@ -9,43 +10,61 @@ from bcmr.cli import options as shared
 from bcmr.cli.terminal import Reporter, say, show, show_json, table
 from bcmr.corpus.options import ReadOptions
 
+_CLASSES_SHOWN = 8
 
-def _info_lines(info: dict[str, Any], folder: str) -> list[str]:
-    counts = {**info["classes"], **{name: info["reviews"][name] for name in ("neutral", "duplicate", "skipped")}}
-    rows = [
-        ("model", folder + " (the demo)" * info["demo"]),
-        ("method", f"{info['method']}, format {info['format_version']}"),
-        ("rows read", f"{sum(counts.values()):,}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())),
+
+def _listed(counts: dict[str, int]) -> str:
+    shown = counts if len(counts) <= _CLASSES_SHOWN else dict(Counter(counts).most_common(_CLASSES_SHOWN))
+    rest = f", {sum(counts.values()) - sum(shown.values()):,} in {len(counts) - len(shown):,} others"
+    return ", ".join(f"{count:,} {name}" for name, count in shown.items()) + rest * (len(shown) < len(counts))
+
+
+def _corpus_rows(info: dict[str, Any]) -> list[tuple[str, str]]:
+    unused = {name: info["reviews"][name] for name in ("neutral", "duplicate", "skipped")}
+    return [
+        ("rows read", f"{sum(info['reviews'].values()):,}: {_listed(info['classes'])}, {_listed(unused)}"),
+        *([("labels", _listed(info["labels"]))] if "labels" in info else []),
         *(("skipped", f"{count:,} {reason}") for reason, count in info["skipped"].items()),
         ("text", f"{info['sentences']:,} sentences, {info['words']:,} words, vocabulary of {info['vocabulary']:,}"),
     ]
+
+
+def _counting_rows(info: dict[str, Any]) -> list[tuple[str, str]]:
+    families = f"{info['phrase_patterns']:,} phrases, {info['sentence_patterns']:,} families of sentence patterns"
+    rows = [("patterns", f"{info['patterns']:,}: {families}")] if info["classes"] else []
+    if built_in := info.get("built_in"):
+        rows.append(("built in", f"{built_in['phrases']:,} phrases, from {built_in['reviews']:,} public reviews"))
+    else:
+        rows.append(("built in", "only a word list" if info["uses_word_list"] else "nothing: the counts stand alone"))
+    if info.get("corrections"):
+        rows.append(("taught", f"{info['corrections']:,} correction(s)"))
+    if info["calibrated"] or not built_in:
+        rows.append(
+            ("neutral", "{:+.2f} to {:+.2f}".format(*info["neutral_band"]) + " (calibrated)" * info["calibrated"])
+        )
+    if info["dropped_words"]:
+        rows.append(("dropped", f"{info['dropped_words']:,} words that did not fit the vocabulary"))
+    if thinned := info["thinned_groups"]:
+        support = max(group["min_support"] for group in thinned)
+        groups = f"{len(thinned):,} group(s) of near-copies"
+        rows.append(("thinned", f"{groups} kept only patterns seen up to {support:,} times or more"))
+    return rows
+
+
+def _info_lines(info: dict[str, Any], folder: str, language: str) -> list[str]:
+    rows = [
+        ("model", folder + " (the demo)" * info["demo"]),
+        ("method", f"{info['method']}, format {info['format_version']}"),
+        *([("language", language)] if "language" in info else []),
+        *(_corpus_rows(info) if info["classes"] else []),
+    ]
     if "neutral_band" in info:
-        rows += [
-            (
-                "patterns",
-                f"{info['patterns']:,}: {info['phrase_patterns']:,} phrases, {info['sentence_patterns']:,} "
-                "families of sentence patterns",
-            ),
-            (
-                "neutral",
-                "scores from {:+.2f} to {:+.2f}".format(*info["neutral_band"]) + " (calibrated)" * info["calibrated"],
-            ),
-        ]
-        if not info["uses_word_list"]:
-            rows.append(("word list", "not used, since the classes do not follow sentiment"))
-        if info["dropped_words"]:
-            rows.append(("dropped", f"{info['dropped_words']:,} words that did not fit the vocabulary"))
-        if thinned := info["thinned_groups"]:
-            support = max(group["min_support"] for group in thinned)
-            rows.append(
-                (
-                    "thinned",
-                    f"{len(thinned):,} group(s) of near-copies kept only patterns seen up to {support:,} times or more",
-                )
-            )
+        rows += _counting_rows(info)
     else:
         rows.append(("validation", f"{info['validation_error']:.2%} error on {info['validation_reviews']:,} reviews"))
         rows.append(("settings", ", ".join(f"{name} {value}" for name, value in info["settings"].items())))
+        if "shares" in info:
+            rows.append(("mixture", ", ".join(f"{share:.0%} {name}" for name, share in info["shares"].items())))
     lines = table([*rows, ("digest", info["digest"])], "<<", "")
     if weights := info.get("position_weights"):
         lines += ["", "Weight by position in the review (1 is the average):"]
@@ -87,6 +106,7 @@ def _info_lines(info: dict[str, Any], folder: str) -> list[str]:
 )
 @click.option("--paper-settings", is_flag=True, help="Document models: plain SGD and the sizes in the paper.")
 @click.option("--learning-rate", type=float, metavar="RATE", help="Document models: lower it if training diverges.")
+@click.option("--from-scratch", is_flag=True, help="Use your counts alone, without the built-in model.")
 @click.option("--demo", is_flag=True, hidden=True)
 @shared.resource_options
 @shared.json_option
@@ -105,7 +125,8 @@ def train(corpus: tuple[str, ...], output: str | None, as_json: bool, options: R
     from bcmr.training import train as training
 
     resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards")))
-    recipe = training.Recipe(settings.pop("method"), demo=settings.pop("demo"), choices=Choices(**settings))
+    method, demo, from_scratch = (settings.pop(name) for name in ("method", "demo", "from_scratch"))
+    recipe = training.Recipe(method, Choices(**settings), demo, from_scratch)
     with Reporter() as progress:
         model = training.train(list(corpus), shared.model_folder(output), recipe, options, resources, progress)
     say(f"Trained in {time.perf_counter() - started:.1f} s.")
@@ -116,7 +137,7 @@ def _show_info(model: Any, as_json: bool) -> None:
     if as_json:
         show_json(model.info())
     else:
-        show(*_info_lines(model.info(), model.generation.folder))
+        show(*_info_lines(model.info(), model.generation.folder, model.language.name))
 
 
 @click.command()
@@ -144,6 +165,3 @@ def verify(model_path: str | None) -> None:
     generation = shared.open_model(model_path).generation
     size = generation.verify()
     show(*table([(f"{generation.folder} is whole: {len(generation.parts)} parts, {size:,} bytes.",)], "<", ""))
-
-
-COMMANDS = (train, info, verify)

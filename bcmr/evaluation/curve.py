@@ -23,7 +23,8 @@ from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.text.language import Language
 from bcmr.text.tokeniser import Tokens, tokenise
-from bcmr.training.build import build, weigh
+from bcmr.training.build import build
+from bcmr.training.weigh import weigh
 
 FIRST_SIZE = 50_000
 _HELD_OUT_SHARE, _HELD_OUT_REVIEWS = 0.1, 5000
@@ -128,11 +129,9 @@ def _verdict(vote: str, sizes: tuple[int, int], before: Ints, after: Ints) -> st
 def learning_curve(
     corpus_paths: Sequence[str], test: str | None, options: ReadOptions, resources: Resources, progress: Progress
 ) -> dict[str, Any]:
-    method = Method()
-    pieces = _read_test(test, method.language, options, progress) if test else []
-    with prepare(list(corpus_paths), method, options, 2, resources, progress) as corpus:
+    with prepare(list(corpus_paths), Method(), options, 2, resources, progress) as corpus:
         largest = 1.0 if test else 1 - min(_HELD_OUT_SHARE, _HELD_OUT_REVIEWS / corpus.tally.classes.total())
-        pieces = pieces or _hold_out(corpus, largest)
+        pieces = _read_test(test, corpus.method.language, options, progress) if test else _hold_out(corpus, largest)
         truth = np.concatenate([piece.truth[piece.truth >= 0] for piece in pieces])
         if not len(truth):
             raise BcmrError("There is nothing to test on. Add more reviews, or give --test a labelled file.")

@@ -15,6 +15,7 @@ from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.text.language import Language
+from bcmr.text.scripts import in_unknown_script
 from bcmr.text.texts import Texts, from_arrow, from_strings
 from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise, tokenise_in_runs
 
@@ -92,11 +93,12 @@ class Model(ABC):
         return self.label_tokens(tokens, tokens.text_offsets)
 
     def _map_texts(self, texts: Any, function: Callable[[Tokens], Columns]) -> tuple[Columns, list[int]]:
-        """The function's results over a user's texts, on all cores; and the positions of missing texts."""
+        """The function's results over a user's texts, on all cores; and the positions of texts that get no label."""
         if type(texts) is not list:
             texts = _as_list_or_arrow(texts)
         if len(texts) <= _THREAD_TEXTS:
             encoded, missing = _encoded(texts)
+            missing += in_unknown_script(encoded, self.language).nonzero()[0].tolist()
             return _over_runs(encoded, self.language, function), missing
         from bcmr.runtime.threads import map_ahead
 
@@ -109,7 +111,7 @@ class Model(ABC):
         return _joined(columns for columns, _ in parts), [position for _, missing in parts for position in missing]
 
     def predict(self, texts: Iterable[str | None]) -> list[str]:
-        """A label for each text of a list, a pandas or Polars series or an Arrow array; "" for a missing text."""
+        """A label for each text of a list, a series or an Arrow array; "" where it is missing or in another script."""
         (codes, _), missing = self._map_texts(texts, self._label_whole_texts)
         labels: list[str] = self._label_array.take(codes).tolist()
         for position in missing:
@@ -124,6 +126,9 @@ class Model(ABC):
         """For each of the given runs of sentences, the probability of each of `classes`."""
         raise BcmrError(f"The method {self.method} gives scores, not probabilities. Use scores(), or --method sse-w.")
 
+    def label_with_chances(self, tokens: Tokens, text_offsets: Ints) -> tuple[Labelled, Floats]:
+        return self.label_tokens(tokens, text_offsets), self.chances(tokens, text_offsets)
+
     def probabilities(self, texts: Iterable[str | None]) -> Floats:
         """A row for each text and a column for each of `classes`."""
         [chances], _ = self._map_texts(texts, lambda tokens: (self.chances(tokens, tokens.text_offsets),))
@@ -131,12 +136,19 @@ class Model(ABC):
 
     def explain(self, text: str) -> Explanation:
         """The label of one text, with the evidence for it. A notebook shows it with highlights."""
-        texts = from_strings([text])
-        return self.explain_tokens(texts, tokenise(texts, self.language, reuse=True))
+        return self.explain_all([text])[0]
 
     def explain_all(self, texts: Sequence[str]) -> list[Explanation]:
-        """As `explain` for each text, which a model may do faster together."""
-        return list(map(self.explain, texts))
+        """As `explain` for each text, but faster."""
+        encoded = from_strings(texts)
+        explained = self._explain_texts(encoded)
+        for number in in_unknown_script(encoded, self.language).nonzero()[0].tolist():
+            explained[number] = Explanation(encoded.text(number), "", 0.0, [])
+        return explained
+
+    def _explain_texts(self, texts: Texts) -> list[Explanation]:
+        each = (from_strings([texts.text(number)]) for number in range(texts.size))
+        return [self.explain_tokens(text, tokenise(text, self.language, reuse=True)) for text in each]
 
     def __repr__(self) -> str:
         return f"<bcmr {self.method} model {self.generation.folder}>"

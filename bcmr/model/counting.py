@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from bcmr.index.search import Words
 from bcmr.index.store import Generation
+from bcmr.model.about import explain_about
 from bcmr.model.base import Labelled, Model
 from bcmr.model.evidence import evidence_of, paper_evidence, spans_of, strongest
 from bcmr.model.explanation import BUILT_IN, PHRASE, Evidence, Explanation, evidence_line
@@ -19,7 +19,7 @@ from bcmr.model.vote import Scored
 from bcmr.runtime.arrays import Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.jit import kernel
-from bcmr.text.texts import Texts, from_strings
+from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
 VOTES = ("default", "paper")
@@ -54,7 +54,7 @@ def _decide(scored: Scored, low: float, high: float, sharpness: float, codes: In
 
 
 class CountingModel(Model):
-    labels = ("negative", "neutral", "positive")
+    labels: tuple[str, ...] = ("negative", "neutral", "positive")
 
     def __init__(self, generation: Generation, band: Band | None = None, vote: str = "default") -> None:
         super().__init__(generation)
@@ -65,7 +65,7 @@ class CountingModel(Model):
         self.vote, self.calibrated_band = vote, band
         self.band: Band = (0.0, 0.0) if vote == "paper" else band or tuple(generation.manifest["band"])
         self.scorer = Scorer(generation, self.stored_method)
-        self._sharpness: float = generation.manifest.get("sharpness", self.stored_method.vote.count_sharpness)
+        self.sharpness: float = generation.manifest.get("sharpness", self.stored_method.vote.count_sharpness)
 
     def info(self) -> dict[str, Any]:
         return super().info() | {"neutral_band": list(self.band), "calibrated": self.calibrated_band is not None}
@@ -88,7 +88,7 @@ class CountingModel(Model):
     def _decide(self, scored: Scored, *, with_chances: bool) -> tuple[Ints, Floats]:
         codes = np.empty(len(scored.scores), np.int64)
         chances = np.empty((len(codes) if with_chances else 0, 3))
-        _decide(scored, *self.band, self._sharpness, codes, chances)
+        _decide(scored, *self.band, self.sharpness, codes, chances)
         return codes, chances
 
     def codes(self, scored: Scored) -> Ints:
@@ -109,10 +109,15 @@ class CountingModel(Model):
         scored = self.score_words(words, text_offsets)
         return Labelled(self.codes(scored), scored.scores)
 
-    def chances(self, tokens: Tokens, text_offsets: Ints) -> Floats:
+    def label_with_chances(self, tokens: Tokens, text_offsets: Ints) -> tuple[Labelled, Floats]:
         if self.vote == "paper":
             raise BcmrError("The paper's vote gives votes, not probabilities. Use the default vote.")
-        return self._decide(self.score_words(words_of(tokens), text_offsets), with_chances=True)[1]
+        scored = self.score_words(words_of(tokens), text_offsets)
+        codes, chances = self._decide(scored, with_chances=True)
+        return Labelled(codes, scored.scores), chances
+
+    def chances(self, tokens: Tokens, text_offsets: Ints) -> Floats:
+        return self.label_with_chances(tokens, text_offsets)[1]
 
     def explain_tokens(self, texts: Texts, tokens: Tokens) -> Explanation:
         if self.vote == "default":
@@ -122,12 +127,12 @@ class CountingModel(Model):
         label = self.labels[NEUTRAL_CODE + (score > 0) - (score < 0)]
         return Explanation(texts.text(0), label, score, evidence, spans_of(texts, tokens, leans))
 
-    def explain_all(self, texts: Sequence[str]) -> list[Explanation]:
+    def _explain_texts(self, texts: Texts) -> list[Explanation]:
         if self.vote == "paper":
-            return super().explain_all(texts)
-        encoded, explained = from_strings(texts), []
-        for first, tokens in tokenise_in_runs(encoded, self.language):
-            explained += self._explain_run(encoded.part(first, first + len(tokens.text_offsets) - 1), tokens)
+            return super()._explain_texts(texts)
+        explained = []
+        for first, tokens in tokenise_in_runs(texts, self.language):
+            explained += self._explain_run(texts.part(first, first + len(tokens.text_offsets) - 1), tokens)
         return explained
 
     def _explain_run(self, texts: Texts, tokens: Tokens) -> list[Explanation]:
@@ -138,8 +143,9 @@ class CountingModel(Model):
         by_text = codes.tolist(), scored.scores.tolist(), chances.tolist(), pairwise(tokens.text_word_offsets.tolist())
         for number, (code, score, likelihoods, (start, end)) in enumerate(zip(*by_text, strict=True)):
             text, probabilities = texts.text(number), dict(zip(self.labels, likelihoods, strict=True))
+            about = functools.partial(explain_about, self, text)
             explained.append(
-                Explanation(text, self.labels[code], score, evidence[number], spans[start:end], probabilities)
+                Explanation(text, self.labels[code], score, evidence[number], spans[start:end], probabilities, about)
             )
         return explained
 

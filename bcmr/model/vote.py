@@ -100,6 +100,28 @@ def _last_contrast(marks: Bytes, start: int, end: int) -> int:
     return contrast
 
 
+@helper
+def _contrast_factor(word: int, start: int, contrast: int, vote: Vote) -> float:
+    return 1.0 if contrast < start else vote.before_contrast if word < contrast else vote.after_contrast
+
+
+@kernel
+def _fill_factors(words: Words, vote: Vote, factors: Floats) -> None:
+    for sentence in range(len(words.sentence_offsets) - 1):
+        start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
+        contrast = _last_contrast(words.marks, start, end)
+        for word in range(start, end):
+            factors[word] *= _contrast_factor(word, start, contrast, vote)
+
+
+def word_factors(words: Words, text_offsets: Ints, vote: Vote) -> Floats:
+    """What the phrases that start at each word are multiplied by, for those who fit leans."""
+    lengths = np.diff(words.sentence_offsets[text_offsets])
+    factors: Floats = np.repeat(np.maximum(lengths, 1) ** -vote.length_power, lengths)
+    _fill_factors(words, vote, factors)
+    return factors
+
+
 @kernel
 def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Ballot, out: Tally) -> int:
     """Gives the number of contributions."""
@@ -115,9 +137,7 @@ def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Bal
             start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
             contrast = _last_contrast(words.marks, start, end)
             for word in range(start, end):
-                factor = scale
-                if contrast >= start:
-                    factor *= vote.before_contrast if word < contrast else vote.after_contrast
+                factor = scale * _contrast_factor(word, start, contrast, vote)
                 listed = float(valences[unsigned(phrases.ids[unsigned(word)])]) if len(valences) else 0.0
                 if listed:
                     is_negated = (words.marks[word] & NEGATED) != 0

@@ -8,6 +8,7 @@ import os
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from bcmr.patterns.attention import Attention
 from bcmr.text.language import Language, shipped_language
 
 WORD_ID_BITS = 20
@@ -16,7 +17,7 @@ WORD_ID_BITS = 20
 class Counting(NamedTuple):
     alpha: float = 0.05  # of each tail of the binomial test
     min_count: int = 5
-    max_vocabulary: int = (1 << WORD_ID_BITS) - (1 << 13)  # the remaining ids are for the word list
+    max_vocabulary: int = (1 << WORD_ID_BITS) - (1 << 16)  # the remaining ids are for the built-in model
     node_budget: int = 1 << 16  # for a group of sentences, beyond a share for each of its words
 
 
@@ -35,7 +36,7 @@ class Weights(NamedTuple):
     pair_share: float = 0.75
     window_share: float = 0.4  # of the shapes that span three words
     bare_negator_share: float = 0.5
-    sentence_share: float = 0.25
+    sentence_share: float = 0.0  # for the most specific sentence pattern
 
 
 class Vote(NamedTuple):
@@ -68,6 +69,24 @@ class Fitting(NamedTuple):
     listed_agreement: float = 0.68  # and this share of those must lean its way
 
 
+class Blending(NamedTuple):
+    """How a corpus's counts go on top of the built-in model."""
+
+    least_ranking: float = (
+        0.7  # the built-in model must rank this share of pairs rightly, or the labels are not sentiment
+    )
+    own_share: float = 0.3  # of the root of a counted weight, in a large corpus
+    built_in_loss: float = 0.2  # the share of the built-in lean that gives way to it
+    half_reviews: int = 300  # with so many in the smaller class, half of both applies
+    firmness: float = 20.0  # holds the blend for whole reviews near its start, as so many reviews would
+
+
+class Teaching(NamedTuple):
+    margin: float = 0.4  # by which a corrected sentence clears the neutral band
+    rare_count: int = 200  # a phrase seen this often takes half as much of a correction as a new one
+    grammar_share: float = 0.02  # for a phrase of stopwords alone
+
+
 @dataclass(frozen=True)
 class Method:
     language: Language = field(default_factory=shipped_language)
@@ -78,6 +97,9 @@ class Method:
     vote: Vote = field(default_factory=Vote)
     held_out: HeldOut = field(default_factory=HeldOut)
     fitting: Fitting = field(default_factory=Fitting)
+    blending: Blending = field(default_factory=Blending)
+    teaching: Teaching = field(default_factory=Teaching)
+    attention: Attention = field(default_factory=Attention)
 
     def stored(self) -> dict[str, Any]:
         groups = {name: group._asdict() for name, group in vars(self).items() if name != "language"}

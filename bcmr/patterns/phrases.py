@@ -67,3 +67,14 @@ def write_phrase_keys(ids: Int32s, marks: Bytes, count: int, keys: Ints) -> None
 @kernel
 def phrase_keys(ids: Int32s, marks: Bytes, keys: Ints) -> None:
     write_phrase_keys(ids, marks, len(ids), keys)
+
+
+def words_in(keys: Ints) -> Ints:
+    """The different word ids in some phrases."""
+    return np.flatnonzero(np.bincount(np.concatenate(unpack(keys)) >> 1, minlength=1)[1:]) + 1
+
+
+def renumbered(keys: Ints, new_ids: Array) -> Ints:
+    """The same phrases in another vocabulary. `new_ids` has each old id's new one, from id 1."""
+    ids = np.append(0, new_ids).astype(np.int64)
+    return pack(*(ids[slot >> 1] << 1 | slot & 1 for slot in unpack(keys)))  # type: ignore[no-any-return]

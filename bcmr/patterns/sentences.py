@@ -17,6 +17,7 @@ from bcmr.text.words import STOPWORD
 MAX_WORDS = 60
 # A stored node: bit masks of its fixed and free positions, where its words begin, its counts and its vote.
 NODE = np.dtype([(name, "<i8") for name in ("fixed", "free", "words", "negative", "positive", "sign")])
+NARROW_NODE = np.dtype(list(zip(NODE.names or (), ("<i8", "<i8", "<u4", "<u4", "<u4", "i1"), strict=True)))
 
 
 @helper

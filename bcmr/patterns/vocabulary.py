@@ -9,6 +9,8 @@ from bcmr.text.words import NEGATOR, STOPWORD
 
 
 def word_ids(vocabulary: Ints, hashes: Ints) -> Int32s:
+    if not len(vocabulary):
+        return np.zeros(len(hashes), np.int32)
     order, positions = np.argsort(hashes), np.empty(len(hashes), np.int64)  # in order, the search stays in the cache
     positions[order] = np.minimum(np.searchsorted(vocabulary, hashes[order]), len(vocabulary) - 1)
     return np.where(vocabulary[positions] == hashes, positions + 1, 0).astype(np.int32)

@@ -8,7 +8,8 @@ import numpy as np
 
 from bcmr.patterns.vocabulary import word_ids
 from bcmr.runtime.arrays import Float32s, Floats, Ints
-from bcmr.text.language import shipped_language
+from bcmr.runtime.hashing import hash_words
+from bcmr.text.language import Language, shipped_language
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATOR, STOPWORD
@@ -23,14 +24,19 @@ def word_valences() -> tuple[Ints, Floats]:
     entries = (line.split("\t") for line in lines)
     valences = {word: float(valence) for word, valence, *_ in entries if _PLAIN_WORD.fullmatch(word)}
     tokens = tokenise(from_strings(list(valences)), shipped_language())
-    usable = np.flatnonzero(tokens.marks & (NEGATOR | STOPWORD) == 0)
+    is_group = np.isin(tokens.hashes, hash_words(shipped_language().groups))
+    usable = np.flatnonzero((tokens.marks & (NEGATOR | STOPWORD) == 0) & ~is_group)
     order = usable[np.argsort(tokens.hashes[usable])]
     return tokens.hashes[order], np.array(list(valences.values()))[order]
 
 
-def valences_by_id(vocabulary: Ints) -> Float32s:
+def has_word_list(language: Language) -> bool:
+    return language.code == "en"
+
+
+def valences_by_id(vocabulary: Ints, language: Language) -> Float32s:
     hashes, values = word_valences()
     valences = np.zeros(len(vocabulary) + 1, np.float32)
-    valences[word_ids(vocabulary, hashes)] = values
+    valences[word_ids(vocabulary, hashes)] = values * has_word_list(language)
     valences[0] = 0
     return valences

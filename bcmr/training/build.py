@@ -1,4 +1,4 @@
-"""Stage 6. In: the merged shards. Out: a counting model's files, with its neutral band fitted."""
+"""The last stage. In: a corpus's counts and its weighed phrases. Out: a counting model's files."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,24 +9,30 @@ from bcmr.count.pipeline import Counts
 from bcmr.engine import shards
 from bcmr.engine.shards import Shard
 from bcmr.engine.stages import total
-from bcmr.index.publish import Draft
+from bcmr.index.draft import Draft
+from bcmr.index.sealed import checksum
+from bcmr.index.store import Generation
+from bcmr.loading.built_in import built_in_model
+from bcmr.model.counting import CountingModel
+from bcmr.model.info import CountingInfo
 from bcmr.model.scorer import Scorer
 from bcmr.patterns import sentences
-from bcmr.patterns.method import Fitting
 from bcmr.patterns.significance import bounds
 from bcmr.patterns.vocabulary import word_marks
-from bcmr.patterns.weights import Scales
-from bcmr.patterns.word_list import valences_by_id
-from bcmr.runtime.arrays import Bytes, Float32s, records
+from bcmr.patterns.word_list import has_word_list, valences_by_id, word_valences
+from bcmr.runtime.arrays import Ints, records
 from bcmr.runtime.hashing import mix
-from bcmr.training.fit import fit
-from bcmr.training.weigh import Weigher
+from bcmr.training import fit, tables
+from bcmr.training.blend import key_ranges
+from bcmr.training.sample import Sample
+from bcmr.training.tables import Spellings
+from bcmr.training.weigh import WORDS
 
+# Only integers, which every machine computes alike.
 _DIGESTED = [
     "word_hashes",
     "spellings",
-    "phrase_keys",
-    "phrase_counts",
+    *(prefix + name for name in list(tables.COUNT_TYPES)[:4] for prefix in ("", "large_")),
     "group_keys",
     "group_offsets",
     "node_keys",
@@ -35,46 +41,23 @@ _DIGESTED = [
 ]
 
 
-def _uses_word_list(phrases: list[Shard], fitting: Fitting) -> bool:
+def _follows_word_list(counts: Counts, weighed: list[Shard]) -> bool:
     """Not where the classes are something other than sentiment, such as a topic against the rest."""
-    agreeing, disagreeing = total(phrases, "listed")
-    judged = agreeing + disagreeing
-    return bool(judged < fitting.listed_words or agreeing >= fitting.listed_agreement * judged)
+    fitting, agreeing = counts.method.fitting, total(weighed, "agreeing")
+    judged = agreeing + total(weighed, "disagreeing")
+    follows = judged < fitting.listed_words or agreeing >= fitting.listed_agreement * judged
+    return bool(follows) and has_word_list(counts.method.language)
 
 
-def _write_words(draft: Draft, counts: Counts, marks: Bytes, valences: Float32s) -> None:
-    draft.append("word_hashes", counts.vocabulary)
-    draft.add_directory("word_directory", of="word_hashes")
-    draft.append("word_marks", marks)
-    draft.append("valences", valences)
-    for frame in map(shards.frame_of, counts.spellings):
-        draft.append("spelled_hashes", frame["hashes"])
-        draft.append_offsets("spelling_offsets", frame["lengths"], of="spellings")
-        draft.append("spellings", frame["spellings"])
-    for frame in counts.survey.fingerprints.frames():
-        draft.append("fingerprints", frame["keys"])
-
-
-def _write_phrases(draft: Draft, counts: Counts, phrases: list[Shard]) -> None:
-    kind = np.uint32 if max(shard.facts["largest"] for shard in phrases) < 1 << 32 else np.int64
-    names = "phrase_negative", "phrase_positive", "negative_emphasis", "positive_emphasis"
-    for frame in map(shards.frame_of, phrases):
-        columns = {name: frame[name.removeprefix("phrase_")].astype(kind) for name in names}
-        draft.append("phrase_keys", frame["keys"])
-        draft.append("phrase_counts", records(**columns))
-        draft.append("phrase_weights", frame["weights"])
-    draft.add_directory("phrase_directory", of="phrase_keys")
-    totals = np.arange(1, counts.method.held_out.tested_totals + 1)
-    least = bounds(totals, counts.rates.positive_share, counts.method.counting.alpha)
-    draft.append("bounds", records(least_negative=least.negative, least_positive=least.positive))
-
-
-def _write_tree(draft: Draft, counts: Counts) -> int:
-    kept = 0
+def _write_tree(draft: Draft, counts: Counts) -> tuple[int, Ints]:
+    """Gives the number of kept nodes, and the words that they use."""
+    kept, words = 0, []
+    stored = sentences.NARROW_NODE if counts.survey.words < 1 << 32 else sentences.NODE
     for frame in counts.tree.frames():
-        nodes = frame["nodes"].view(sentences.NODE).copy()
+        nodes = frame["nodes"].view(sentences.NODE).astype(stored)
         nodes["words"] += draft.length("node_words")
         kept += int(np.count_nonzero(nodes["sign"]))
+        words.append(np.unique(frame["node_words"]))
         draft.append("group_signatures", frame["group_signatures"])
         draft.append("group_keys", mix(frame["group_signatures"]))
         draft.append_offsets("group_offsets", frame["group_sizes"], of="node_keys")
@@ -83,33 +66,63 @@ def _write_tree(draft: Draft, counts: Counts) -> int:
         draft.append("node_words", frame["node_words"])
     draft.add_directory("group_directory", of="group_keys")
     draft.append("base_rates", counts.base_rates)
+    return kept, np.concatenate(words)
+
+
+def _write_all_but_phrases(draft: Draft, counts: Counts, vocabulary: Ints, built_in: Generation | None) -> int:
+    """Gives the number of families of sentence patterns."""
+    method = counts.method
+    tables.write_vocabulary(draft, vocabulary)
+    draft.append("word_marks", word_marks(vocabulary, method.language))
+    least = bounds(np.arange(1, method.held_out.tested_totals + 1), counts.rates.positive_share, method.counting.alpha)
+    draft.append("bounds", records(least_negative=least.negative, least_positive=least.positive))
+    for frame in counts.survey.fingerprints.frames():
+        draft.append("fingerprints", frame["keys"])
+    kept, tree_words = _write_tree(draft, counts)
+    frames = map(shards.frame_of, counts.spellings)
+    spellings = [Spellings(frame["hashes"], frame["spellings"], frame["lengths"]) for frame in frames]
+    if built_in:
+        hashes, data, offsets = map(built_in.array, ("spelled_hashes", "spellings", "spelling_offsets"))
+        spellings.append(Spellings(hashes, data, np.diff(offsets)))
+    tables.write_spellings(draft, spellings, np.append(vocabulary, tree_words))
     return kept
 
 
-def weigh(counts: Counts, *, count_distinct: bool = False) -> list[Shard]:
-    method = counts.method
-    scales = Scales(counts.rates, method.weights, word_marks(counts.vocabulary, method.language))
-    weigher = Weigher(scales, method.counting, valences_by_id(counts.vocabulary))
-    return counts.merge_phrases(weigher, count_distinct=count_distinct)
+def _vocabulary(counts: Counts, weighed: list[Shard], built_in: Generation | None, uses_word_list: bool) -> Ints:
+    """Only the words that carry some weight."""
+    known = [counts.vocabulary[shards.frame_of(shard, WORDS)["ids"] - 1] for shard in weighed]
+    known += [built_in.array("word_hashes")] if built_in else [word_valences()[0]] if uses_word_list else []
+    return np.unique(np.concatenate(known))
 
 
-def build(draft: Draft, counts: Counts, phrases: list[Shard]) -> dict[str, Any]:
+def _fitted(scorer: Scorer, counts: Counts, sample: Sample, base: CountingModel | None) -> dict[str, Any]:
+    if not base:
+        return fit.fit_counts_alone(scorer, sample)
+    blends = fit.fit_blends(scorer, base.scorer.ballot.blends, sample, int(counts.survey.reviews.min()))
+    return {"band": list(base.band), "sharpness": base.generation.manifest["sharpness"], "blends": blends.stored()}
+
+
+def build(draft: Draft, counts: Counts, weighed: list[Shard], *, from_scratch: bool = False) -> CountingInfo:
     """Fills the draft. Gives this method's part of `info`."""
-    method, workers = counts.method, counts.stages.runner.budget.workers
+    method, sample, is_sentiment = counts.method, Sample(counts), _follows_word_list(counts, weighed)
+    base = built_in_model() if is_sentiment and not from_scratch else None
+    base = base if base and fit.ranks_like_sentiment(base.scorer, sample, method.blending) else None
+    built_in, uses_word_list = base.generation if base else None, is_sentiment and not base
+    vocabulary = _vocabulary(counts, weighed, built_in, uses_word_list)
     draft.manifest |= {"method": method.stored(), "rates": list(counts.rates)}
-    uses_word_list = _uses_word_list(phrases, method.fitting)
-    marks, valences = word_marks(counts.vocabulary, method.language), valences_by_id(counts.vocabulary)
-    with ThreadPoolExecutor(min(workers, 3)) as pool:
-        tree = pool.submit(_write_tree, draft, counts)
-        words = pool.submit(_write_words, draft, counts, marks, valences * uses_word_list)
-        pool.submit(_write_phrases, draft, counts, phrases).result()
-        words.result()
-        sentence_patterns = tree.result()
-        settings = method.counting._asdict() | {"stopwords": method.language.stopwords}
-        digest = pool.submit(draft.digest, settings, _DIGESTED)
-        draft.manifest |= fit(Scorer(draft.open(), method), counts, min(workers, 4))
-    thinned = np.array([group for shard in counts.trees for group in shard.facts["thinned"]], np.int64).reshape(-1, 2)
-    phrase_patterns = int(total(phrases, "kept"))
+    if uses_word_list:
+        draft.append("valences", valences_by_id(vocabulary, method.language))
+    with ThreadPoolExecutor(1) as pool:
+        rest = pool.submit(_write_all_but_phrases, draft, counts, vocabulary, built_in)
+        ranges = key_ranges(counts, weighed, vocabulary, built_in, uses_word_list)
+        counts.stages.runner.progress.stage("Writing the index")
+        tables.write_phrases(draft, ranges)
+        sentence_patterns, generation = rest.result(), draft.open()
+        digested = {"method": method.stored(), "built in": base.info()["digest"] if base else None}
+        digest = pool.submit(_digest, draft, generation, digested)
+        draft.manifest |= _fitted(Scorer(generation, method), counts, sample, base)
+    thinned = [group for shard in counts.trees for group in shard.facts["thinned"]]
+    phrase_patterns = int(total(weighed, "kept"))
     return {
         "patterns": phrase_patterns + sentence_patterns,
         "phrase_patterns": phrase_patterns,
@@ -117,12 +130,15 @@ def build(draft: Draft, counts: Counts, phrases: list[Shard]) -> dict[str, Any]:
         "vocabulary": len(shards.frame_of(counts.survey.vocabulary)["hashes"]),
         "dropped_words": counts.survey.vocabulary.facts["dropped"],
         "thinned_groups": [
-            {"length": length, "min_support": support}
-            for length, support in zip(
-                sentences.lengths_of(thinned[:, 0]).tolist(), thinned[:, 1].tolist(), strict=True
-            )
+            {"length": signature.bit_length() - 1, "min_support": least} for signature, least in thinned
         ],
         "uses_word_list": uses_word_list,
         "base_rate": counts.rates.positive_share,
+        "built_in": base.info()["built_in"] if base else None,
         "digest": digest.result(),
     }
+
+
+def _digest(draft: Draft, generation: Generation, settings: dict[str, Any]) -> str:
+    keys = checksum(np.ascontiguousarray(generation.array("phrase_keys")))
+    return draft.digest(settings | {"keys": keys}, _DIGESTED)

@@ -1,30 +1,19 @@
-"""Fits the neutral band and the balance to a sample of the corpus, each review scored without its own counts."""
+"""Fits the band, the balance and the blends to a sample of the corpus, each review scored without its own counts."""
 
 from typing import Any
 
 import numpy as np
 
-from bcmr.count.partition import sample_rows
-from bcmr.count.pipeline import Counts
-from bcmr.engine import shards
-from bcmr.index.search import Words
-from bcmr.model.blend import Blend, Blends
+from bcmr.model.blend import NOTHING, Blend, Blends
 from bcmr.model.scorer import Scorer
-from bcmr.patterns.method import Fitting
-from bcmr.runtime.arrays import Floats, Ints, offsets_of
-from bcmr.runtime.threads import map_ahead
+from bcmr.patterns.method import Blending, Fitting
+from bcmr.runtime.arrays import Array, Floats, Ints
+from bcmr.training.sample import Piece, Sample
 
 _BALANCES = 2 ** np.linspace(-1, 1.5, 41)
-_FIT_WORDS = 1 << 16
-
-
-def _score_sample(scorer: Scorer, sample: shards.Frame) -> list[Floats]:
-    """Held-out scores of each sentence, and of each review with a balance of 1 and of 2."""
-    review_offsets = offsets_of(sample["review_lengths"])
-    words = Words(sample["words"], sample["marks"], offsets_of(sample["sentence_lengths"]))
-    matches = scorer.match_held_out(words, review_offsets, sample["classes"], sample["emphasis"])
-    units = (np.arange(review_offsets[-1] + 1), 1.0), (review_offsets, 1.0), (review_offsets, 2.0)
-    return [scorer.scores(matches, at, Blends(Blend(), Blend(complaint=balance))).scores for at, balance in units]
+_REVIEW_TERMS = ("praise", "complaint", "root_praise", "root_complaint", "lean_praise", "lean_complaint")
+_NEWTON_STEPS = 25
+_DIGITS = 6  # so that a last bit of rounding does not reach the model
 
 
 def _band_edge(scores: Floats, quantile: float, fitting: Fitting) -> float:
@@ -42,16 +31,61 @@ def _fit_balance(even: Floats, doubled: Floats, classes: Ints, fitting: Fitting)
     return float(_BALANCES[np.argmin(np.round(balanced, 9) + 1e-6 * np.abs(np.log(_BALANCES)))])
 
 
-def fit(scorer: Scorer, counts: Counts, threads: int) -> dict[str, Any]:
-    sample, fitting = counts.sample.joined(), counts.method.fitting
-    chosen = np.unique(sample["contents"] + sample["classes"], return_index=True)[1]
-    pieces = np.array_split(chosen, len(sample["words"]) // _FIT_WORDS + 1)
-    scored = map_ahead(lambda piece: _score_sample(scorer, sample_rows(sample, piece)), pieces, threads)
-    sentence_scores, even, doubled = map(np.concatenate, zip(*scored, strict=True))
-    classes = sample["classes"][chosen]
-    is_positive = np.repeat(classes, sample["review_lengths"][chosen]) == 1
+def fit_counts_alone(scorer: Scorer, sample: Sample) -> dict[str, Any]:
+    def score(piece: Piece) -> list[Array]:
+        """Each sentence, and each review with a balance of 1 and of 2."""
+        matches = scorer.match_held_out(*piece)
+        units = (piece.sentences, 1.0), (piece.review_offsets, 1.0), (piece.review_offsets, 2.0)
+        return [scorer.scores(matches, at, Blends(Blend(), Blend(complaint=balance))).scores for at, balance in units]
+
+    sentence_scores, even, doubled = sample.map(score)
+    fitting, is_positive = scorer.method.fitting, sample.sentence_classes == 1
     band = [
         -_band_edge(-sentence_scores[~is_positive], fitting.negative_quantile, fitting),
         _band_edge(sentence_scores[is_positive], fitting.positive_quantile, fitting),
     ]
-    return {"band": band, "balance": _fit_balance(even, doubled, classes, fitting)}
+    return {"band": band, "balance": _fit_balance(even, doubled, sample.classes, fitting)}
+
+
+def ranks_like_sentiment(built_in: Scorer, sample: Sample, blending: Blending) -> bool:
+    """Whether the built-in model puts most of the positive reviews above most of the negative ones."""
+    [scores] = sample.map(lambda piece: [built_in.scores(built_in.match(piece.words), piece.review_offsets).scores])
+    negative, positive = np.sort(scores[sample.classes == 0]), scores[sample.classes == 1]
+    below = sum(np.searchsorted(negative, positive, side).sum() for side in ("left", "right")) / 2  # a tie is half
+    return bool(below >= blending.least_ranking * len(negative) * len(positive) > 0)
+
+
+def fit_review_blend(terms: Floats, rest: Floats, classes: Ints, start: Floats, firmness: float) -> Floats:
+    """Factors for the terms such that twice a review's score is its log odds, with the classes weighed equally.
+
+    None is below 0, since a phrase that counts against its own lean would be no reason.
+    """
+    weights = (len(classes) / 2 / np.maximum(np.bincount(classes, minlength=2), 1))[classes]
+    pull = firmness * np.diag(np.maximum((terms**2).mean(axis=0), 1e-3)) / 10
+    factors, is_free = start.copy(), np.ones(len(start), bool)
+    for _ in range(_NEWTON_STEPS):
+        chances = (1 + np.tanh(rest + terms @ factors)) / 2
+        gradient = 2 * terms.T @ (weights * (chances - classes)) + pull @ (factors - start)
+        curvature = 4 * terms.T @ (terms * (weights * chances * (1 - chances))[:, None]) + pull
+        is_free = (factors > 0) | (gradient < 0)
+        factors[is_free] -= 0.5 * np.linalg.solve(curvature[np.ix_(is_free, is_free)], gradient[is_free])
+        factors = np.maximum(factors, 0)
+    return factors.round(_DIGITS)
+
+
+def fit_blends(scorer: Scorer, built_in: Blends, sample: Sample, smaller_class: int) -> Blends:
+    """Stars cannot judge sentences, so their blend follows the corpus's size. That for reviews is fitted."""
+    blending = scorer.method.blending
+    worth = smaller_class / (smaller_class + blending.half_reviews)
+    own, kept = blending.own_share * worth, 1 - blending.built_in_loss * worth
+    sentence = built_in.sentence._replace(root_praise=own, root_complaint=own, lean_praise=kept, lean_complaint=kept)
+    trials = [Blends(sentence, NOTHING), *(Blends(NOTHING, NOTHING._replace(**{name: 1.0})) for name in _REVIEW_TERMS)]
+
+    def score(piece: Piece) -> list[Array]:
+        matches = scorer.match_held_out(*piece)
+        return [scorer.scores(matches, piece.review_offsets, blends).scores for blends in trials]
+
+    rest, *terms = sample.map(score)
+    start = np.array([getattr(built_in.review, name) for name in _REVIEW_TERMS])
+    factors = fit_review_blend(np.column_stack(terms), rest, sample.classes, start, blending.firmness)
+    return Blends(sentence, built_in.review._replace(**dict(zip(_REVIEW_TERMS, factors.tolist(), strict=True))))

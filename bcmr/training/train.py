@@ -11,15 +11,19 @@ from bcmr.documents.choices import Choices
 from bcmr.index.publish import check_writable, publishing
 from bcmr.loading.models import CALIBRATION, COUNTING, METHODS, load
 from bcmr.model.base import Model
+from bcmr.model.counting import CountingModel
 from bcmr.patterns.method import Method
+from bcmr.patterns.word_list import has_word_list
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.runtime.version import __version__
-from bcmr.training.build import build, weigh
+from bcmr.training.build import build
+from bcmr.training.corrections import write_corrections
+from bcmr.training.teach import corrections_in, warn_of_unlearned
+from bcmr.training.weigh import weigh
 
-# Measured by tools/small_class.py; see docs/accuracy.md.
-TRUSTED_CLASS_SIZE = 1000
+TRUSTED_CLASS_SIZE = 1000  # counts alone get about 90% of polar sentences right from here
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Recipe:
     method: str = COUNTING
     choices: Choices = field(default_factory=Choices)
     demo: bool = False
+    from_scratch: bool = False
     rules: Method = field(default_factory=Method)
 
     def check(self) -> None:
@@ -52,6 +57,10 @@ def train(
 ) -> Model:
     recipe.check()
     check_writable(location)
+    if recipe.method != COUNTING and corrections_in(location):
+        raise BcmrError(
+            f"{location} holds corrections, which only a counting model can keep. Choose another place with -o."
+        )
     classes = 2 if recipe.method == COUNTING else recipe.choices.classes
     with prepare(corpus, recipe.rules, options, classes, resources, progress) as prepared:
         (_train_counts if recipe.method == COUNTING else _train_documents)(prepared, location, recipe, progress)
@@ -60,6 +69,7 @@ def train(
         progress.warn(
             "The calibration was fitted to the previous model and no longer applies. Run `bcmr calibrate` again."
         )
+    warn_of_unlearned(model, progress)
     return model
 
 
@@ -69,15 +79,21 @@ def _heading(recipe: Recipe) -> dict[str, Any]:
 
 def _train_counts(corpus: Corpus, location: storage.Location, recipe: Recipe, progress: Progress) -> None:
     counts = count(corpus)
-    phrases = weigh(counts)
-    progress.stage("Writing the index")
+    weighed = weigh(counts)
     with publishing(location) as draft:
-        info = _heading(recipe) | corpus.account(counts.survey) | build(draft, counts, phrases)
-        draft.manifest["info"] = info
+        info = build(draft, counts, weighed, from_scratch=recipe.from_scratch)
+        draft.manifest["info"] = _heading(recipe) | corpus.account(counts.survey) | info
+        if corrections := corrections_in(location):
+            write_corrections(draft, CountingModel(draft.open()), corrections)
+            progress.note(f"Keeping the model's {len(corrections):,} correction(s).")
+    if not (info["built_in"] or recipe.from_scratch) and has_word_list(corpus.method.language):
+        progress.note(
+            "These labels do not follow sentiment, so the built-in model is left out: the counts stand alone."
+        )
     smaller, name = min(zip(counts.survey.reviews.tolist(), corpus.classes, strict=True))
-    if smaller < TRUSTED_CLASS_SIZE:
+    if smaller < TRUSTED_CLASS_SIZE and not info["built_in"]:
         progress.warn(
-            f"Only {smaller:,} {name} review{'s' * (smaller > 1)}: too few to trust the labels. "
+            f"Only {smaller:,} {name} review{'s' * (smaller > 1)}: too few to trust counts alone. "
             f"It takes about {TRUSTED_CLASS_SIZE:,} of each class, and more keep helping."
         )
     if info["dropped_words"]:

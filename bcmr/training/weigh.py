@@ -1,17 +1,22 @@
-"""In: a share of the raw phrase counts. Out: its phrases that pass the test, sorted, with their weights."""
+"""In: a share of the raw phrase counts. Out: its phrases that pass the test, with their weights."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bcmr.engine.shards import ShardWriter
+from bcmr.count.pipeline import Counts
+from bcmr.engine.shards import Shard, ShardWriter
 from bcmr.patterns.method import Counting
-from bcmr.patterns.phrases import PhraseCounts, unpack
+from bcmr.patterns.phrases import PhraseCounts, unpack, words_in
 from bcmr.patterns.significance import signs
+from bcmr.patterns.vocabulary import word_marks
 from bcmr.patterns.weights import Rates, Scales, phrase_weight
+from bcmr.patterns.word_list import valences_by_id
 from bcmr.runtime.arrays import Float32s, Ints
 from bcmr.runtime.jit import kernel
+
+PHRASES, WORDS = range(2)  # a weighed shard's frames
 
 
 @kernel
@@ -42,7 +47,7 @@ def weights_of(counts: PhraseCounts, scales: Scales, counting: Counting) -> Floa
 
 
 @dataclass
-class Weigher:
+class _Weigher:
     scales: Scales
     counting: Counting
     valences: Float32s  # by word id
@@ -53,11 +58,21 @@ class Weigher:
         valences = np.where(second | third, 0, self.valences[first >> 1])
         # A listed word is stored whatever its counts, so that its evidence can show them.
         kept = np.flatnonzero((weights != 0) | (valences != 0))
-        kept = kept[np.argsort(counts.keys[kept])]
-        writer.send(0, weights=weights[kept], **counts.take(kept)._asdict())
+        writer.send(PHRASES, weights=weights[kept], **counts.take(kept)._asdict())
+        writer.send(WORDS, ids=words_in(counts.keys[weights != 0]))
         agreement = (weights * valences)[first & 1 == 0]
         return {
             "kept": int(np.count_nonzero(weights)),
-            "largest": max(int(column.max(initial=0)) for column in counts[1:]),
-            "listed": [int((agreement > 0).sum()), int((agreement < 0).sum())],
+            "agreeing": int((agreement > 0).sum()),
+            "disagreeing": int((agreement < 0).sum()),
         }
+
+
+def weigh(counts: Counts, *, count_distinct: bool = False) -> list[Shard]:
+    method = counts.method
+    order = np.argsort(counts.vocabulary)
+    by_id = np.append(0, np.argsort(order) + 1)  # the tables are made for sorted words
+    marks = word_marks(counts.vocabulary[order], method.language)[by_id]
+    valences = valences_by_id(counts.vocabulary[order], method.language)[by_id]
+    weigher = _Weigher(Scales(counts.rates, method.weights, marks), method.counting, valences)
+    return counts.merge_phrases(weigher, count_distinct=count_distinct)

@@ -1,0 +1,1 @@
+"""Builds the built-in English model. docs/built-in.md describes the recipe."""
