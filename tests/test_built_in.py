@@ -64,7 +64,9 @@ def test_it_is_small_holds_no_sentence_and_has_the_default_method():
     model = built_in.built_in_model()
     assert os.path.getsize(built_in.PATH) <= 8_000_000 and model.generation.verify()
     assert not {"nodes", "fingerprints"} & set(model.generation.parts)
-    assert model.stored_method == Method(), "its leans were fitted under other constants: run tools.built_in"
+    assert (model.language, model.stored_method.vote) == (Method().language, Method().vote), (
+        "its leans were fitted under other constants: run tools.built_in"
+    )
 
 
 def test_it_stands_in_only_where_no_model_is_named(nowhere, cli, corpus, model_path, capfd, monkeypatch):

@@ -37,7 +37,8 @@ def test_corrections_hold_spread_show_and_outlast_retraining(cli, folder, model,
     assert taught.predict(OTHERS) == model.predict(OTHERS) and digest(taught) != digest(model)
     assert taught.scores(["The soup is wicked spicy"])[0] > model.scores(["The soup is wicked spicy"])[0] + 0.2
     explained = taught.explain("The kettle sings.")
-    assert explained.evidence[0].kind == "correction" and explained.evidence[0].positive is None
+    corrected = [item for item in explained.evidence if item.kind == "correction"]
+    assert sum(item.weight for item in corrected) < 0 and corrected[0].positive is None
     assert sum(item.weight for item in explained.evidence) == pytest.approx(explained.score)
     assert "from your corrections" in cli("lookup", "-m", folder, explained.text).out
     for later in (

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from bcmr.patterns.attention import Attention
+from bcmr.patterns.protection import Protection
 from bcmr.text.language import Language, shipped_language
 
 WORD_ID_BITS = 20
@@ -92,6 +93,7 @@ class Method:
     language: Language = field(default_factory=shipped_language)
     counting: Counting = field(default_factory=Counting)
     copies: Copies = field(default_factory=Copies)
+    protection: Protection = field(default_factory=Protection)
     emphasis: Emphasis = field(default_factory=Emphasis)
     weights: Weights = field(default_factory=Weights)
     vote: Vote = field(default_factory=Vote)

@@ -1,4 +1,4 @@
-"""VADER's word valences (Hutto and Gilbert 2014, MIT licence), read as data from its package."""
+"""Valences of plain opinion words. For English they are VADER's (Hutto and Gilbert 2014, MIT licence), read as data."""
 
 import functools
 import re
@@ -14,11 +14,12 @@ from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATOR, STOPWORD
 
+_LISTED_VALENCE = 2.0  # of every word in a language's own short list; about VADER's for "good"
 _PLAIN_WORD = re.compile(r"(?=.*[aeiouy])[a-z]{2,}")  # not emoticons or initials
 
 
 @functools.cache
-def word_valences() -> tuple[Ints, Floats]:
+def _vader_valences() -> tuple[Ints, Floats]:
     """The sorted hashes of the list's plain words, and their valences from -4 to 4."""
     lines = resources.files("vaderSentiment").joinpath("vader_lexicon.txt").read_text("utf-8").splitlines()
     entries = (line.split("\t") for line in lines)
@@ -30,13 +31,17 @@ def word_valences() -> tuple[Ints, Floats]:
     return tokens.hashes[order], np.array(list(valences.values()))[order]
 
 
-def has_word_list(language: Language) -> bool:
-    return language.code == "en"
+def word_valences(language: Language | None = None) -> tuple[Ints, Floats]:
+    """The hashes of the words in a language's list, and their valences."""
+    if not language or language.code == "en":
+        return _vader_valences()
+    signs = np.repeat([1.0, -1.0], [len(language.praise), len(language.complaints)])
+    return hash_words(language.praise + language.complaints), _LISTED_VALENCE * signs
 
 
 def valences_by_id(vocabulary: Ints, language: Language) -> Float32s:
-    hashes, values = word_valences()
+    hashes, values = word_valences(language)
     valences = np.zeros(len(vocabulary) + 1, np.float32)
-    valences[word_ids(vocabulary, hashes)] = values * has_word_list(language)
+    valences[word_ids(vocabulary, hashes)] = values
     valences[0] = 0
     return valences

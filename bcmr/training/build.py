@@ -19,7 +19,7 @@ from bcmr.model.scorer import Scorer
 from bcmr.patterns import sentences
 from bcmr.patterns.significance import bounds
 from bcmr.patterns.vocabulary import word_marks
-from bcmr.patterns.word_list import has_word_list, valences_by_id, word_valences
+from bcmr.patterns.word_list import valences_by_id, word_valences
 from bcmr.runtime.arrays import Ints, records
 from bcmr.runtime.hashing import mix
 from bcmr.training import fit, tables
@@ -46,7 +46,7 @@ def _follows_word_list(counts: Counts, weighed: list[Shard]) -> bool:
     fitting, agreeing = counts.method.fitting, total(weighed, "agreeing")
     judged = agreeing + total(weighed, "disagreeing")
     follows = judged < fitting.listed_words or agreeing >= fitting.listed_agreement * judged
-    return bool(follows) and has_word_list(counts.method.language)
+    return bool(follows) and len(word_valences(counts.method.language)[0]) > 0
 
 
 def _write_tree(draft: Draft, counts: Counts) -> tuple[int, Ints]:
@@ -91,7 +91,13 @@ def _write_all_but_phrases(draft: Draft, counts: Counts, vocabulary: Ints, built
 def _vocabulary(counts: Counts, weighed: list[Shard], built_in: Generation | None, uses_word_list: bool) -> Ints:
     """Only the words that carry some weight."""
     known = [counts.vocabulary[shards.frame_of(shard, WORDS)["ids"] - 1] for shard in weighed]
-    known += [built_in.array("word_hashes")] if built_in else [word_valences()[0]] if uses_word_list else []
+    known += (
+        [built_in.array("word_hashes")]
+        if built_in
+        else [word_valences(counts.method.language)[0]]
+        if uses_word_list
+        else []
+    )
     return np.unique(np.concatenate(known))
 
 
@@ -105,7 +111,7 @@ def _fitted(scorer: Scorer, counts: Counts, sample: Sample, base: CountingModel 
 def build(draft: Draft, counts: Counts, weighed: list[Shard], *, from_scratch: bool = False) -> CountingInfo:
     """Fills the draft. Gives this method's part of `info`."""
     method, sample, is_sentiment = counts.method, Sample(counts), _follows_word_list(counts, weighed)
-    base = built_in_model() if is_sentiment and not from_scratch else None
+    base = built_in_model() if is_sentiment and method.language.code == "en" and not from_scratch else None
     base = base if base and fit.ranks_like_sentiment(base.scorer, sample, method.blending) else None
     built_in, uses_word_list = base.generation if base else None, is_sentiment and not base
     vocabulary = _vocabulary(counts, weighed, built_in, uses_word_list)

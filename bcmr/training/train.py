@@ -13,7 +13,6 @@ from bcmr.loading.models import CALIBRATION, COUNTING, METHODS, load
 from bcmr.model.base import Model
 from bcmr.model.counting import CountingModel
 from bcmr.patterns.method import Method
-from bcmr.patterns.word_list import has_word_list
 from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -86,7 +85,7 @@ def _train_counts(corpus: Corpus, location: storage.Location, recipe: Recipe, pr
         if corrections := corrections_in(location):
             write_corrections(draft, CountingModel(draft.open()), corrections)
             progress.note(f"Keeping the model's {len(corrections):,} correction(s).")
-    if not (info["built_in"] or recipe.from_scratch) and has_word_list(corpus.method.language):
+    if not (info["built_in"] or recipe.from_scratch) and corpus.method.language.code == "en":
         progress.note(
             "These labels do not follow sentiment, so the built-in model is left out: the counts stand alone."
         )
