@@ -122,13 +122,14 @@ def train(corpus: tuple[str, ...], output: str | None, as_json: bool, options: R
     started = time.perf_counter()
     from bcmr.count.prepare import Resources
     from bcmr.documents.choices import Choices
+    from bcmr.loading.built_in import model_folder
     from bcmr.training import train as training
 
     resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards")))
     method, demo, from_scratch = (settings.pop(name) for name in ("method", "demo", "from_scratch"))
     recipe = training.Recipe(method, Choices(**settings), demo, from_scratch)
     with Reporter() as progress:
-        model = training.train(list(corpus), shared.model_folder(output), recipe, options, resources, progress)
+        model = training.train(list(corpus), model_folder(output), recipe, options, resources, progress)
     say(f"Trained in {time.perf_counter() - started:.1f} s.")
     _show_info(model, as_json)
 
