@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 import bcmr
 from bcmr.documents import dataset, fit, ngrams, sequence, terms
-from bcmr.documents.dataset import Documents
+from bcmr.documents.encoded import Documents
 from bcmr.documents.mixture import fit_mixture
 from bcmr.documents.targets import Targets
 from bcmr.loading.models import DOCUMENT_METHODS

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import bcmr
-from tests.conftest import digest
+from tests.conftest import digest, run
 from tools.data import write_rows
 
 TOPICS = {
@@ -69,8 +70,19 @@ def test_a_separator_gives_the_model_that_lists_give(set_model, cli, tmp_path):
     )
     cli(*train, "--method", "sse-w", "--workers", 1)
     assert digest(bcmr.load(tmp_path / "model")) == digest(set_model)
+    evaluate = ("evaluate", "-m", tmp_path / "model", tmp_path / "in.csv", "--rating-column", "labels", "--json")
+    unasked, asked = (json.loads(cli(*evaluate, *flags).out) for flags in ((), ("--label-separator", "|")))
+    assert unasked["classes"] == asked["classes"] and asked["accuracy"] == unasked["accuracy"] > 0.95
     with pytest.raises(bcmr.BcmrError, match="svm gives only one"):
         cli(*train, "--method", "svm")
+
+
+def test_a_short_lookup_imports_no_heavy_library(set_model):
+    done = run(
+        "lookup", "-m", set_model.generation.folder, "Any news?", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "bcmr.documents.scorers" in imported and not imported & {"numba", "pyarrow", "dask", "scipy", "sklearn"}
 
 
 def test_a_label_is_always_given_where_every_row_had_one(tmp_path):

@@ -6,44 +6,25 @@ sees the same sequence whatever the files' order and however many workers there 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from bcmr.count.prepare import Corpus
 from bcmr.count.survey import Portion, Survey
+from bcmr.documents.encoded import MIN_REVIEWS, Documents
 from bcmr.engine import shards
 from bcmr.engine.shards import Inbox, Shard, ShardWriter, narrowed
 from bcmr.patterns.reviews import sample_rank
 from bcmr.patterns.vocabulary import word_ids
-from bcmr.runtime.arrays import Bools, Floats, Int32s, Ints, offsets_of, take_rows
+from bcmr.runtime.arrays import Bools, Floats, Ints, offsets_of, take_rows
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.hashing import mix, range_of
 
 VALIDATION_SHARE = 0.1
 MAX_VALIDATION_REVIEWS = 2500
 MIN_CLASS_FOR_VALIDATION = 20
-MIN_REVIEWS = 3  # a rarer word or n-gram says little, and might say who wrote it
 MAX_TRAINING_WORDS = 10_000  # of one review
 BUCKET_WORDS = 1 << 21
-
-
-class Documents(NamedTuple):
-    words: Int32s  # 0 is a word outside the vocabulary
-    offsets: Ints
-    classes: Ints
-
-    def take(self, chosen: Ints) -> "Documents":
-        words, lengths = take_rows(self.words, self.offsets, chosen)
-        return Documents(words, offsets_of(lengths), self.classes[chosen])
-
-    def without_a_stretch(self, longest_share: float, random: np.random.Generator) -> "Documents":
-        lengths = np.diff(self.offsets)
-        cuts = (lengths * longest_share * random.random(len(lengths))).astype(np.int64)
-        starts = self.offsets[:-1] + random.integers(lengths - cuts + 1)
-        edges = np.column_stack([self.offsets[:-1], starts, starts + cuts, self.offsets[1:]]).ravel()
-        words, _ = take_rows(self.words, edges, np.arange(0, len(edges), 2))
-        return Documents(words, offsets_of(lengths - cuts), self.classes)
 
 
 def _send_documents(

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.documents.dataset import Dataset, Documents
+from bcmr.documents.dataset import Dataset
+from bcmr.documents.encoded import Documents
 from bcmr.documents.ngrams import MAX_FEATURES, Features, bags_of, choose_features
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule, descend
 from bcmr.documents.targets import Targets

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.documents.dataset import MIN_REVIEWS, Documents
+from bcmr.documents.encoded import MIN_REVIEWS, Documents
 from bcmr.runtime.arrays import Bools, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
 from bcmr.runtime.hashing import GOLDEN, Numbering, chain, find_key, mix, range_of
 from bcmr.runtime.jit import helper, kernel

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from bcmr.documents import network
-from bcmr.documents.dataset import Documents
+from bcmr.documents.encoded import Documents
 from bcmr.documents.network import Batch, Gradients, Head
 from bcmr.documents.optimiser import Optimiser, Parameters, Schedule
 from bcmr.documents.targets import Targets

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.documents.dataset import Dataset, Documents
+from bcmr.documents.dataset import Dataset
+from bcmr.documents.encoded import Documents
 from bcmr.documents.ngrams import MAX_FEATURES, Bags, Features, bags_of, choose_features, weighed_sums
 from bcmr.documents.targets import Targets
 from bcmr.runtime.arrays import Bools, Float32s, Floats, Ints, unsigned

@@ -1,5 +1,6 @@
 """Reads a labelled file and has a model answer each of its rows."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,7 +70,15 @@ def true_classes(tally: Tally) -> list[str]:
 
 
 def _named(labels: list[str]) -> str:
-    return ", ".join(labels[:_CLASSES_NAMED]) + ", ..." * (len(labels) > _CLASSES_NAMED)
+    others = len(labels) - _CLASSES_NAMED
+    return ", ".join(labels[:_CLASSES_NAMED]) + f" and {others} more" * (others > 0)
+
+
+def _labels_of_cell(cell: str, model: Model) -> Labels:
+    """Where --label-separator was not given, the model's own labels show how a cell lists several."""
+    parts = {part.strip() for part in re.split("[;,|]", cell)} - {""}
+    is_list = isinstance(model, LabelSetModel) and cell not in model.labels and parts <= set(model.labels)
+    return tuple(sorted(parts)) if is_list else (cell,)
 
 
 def _true_labels(model: Model, tally: Tally, progress: Progress) -> list[Labels]:
@@ -77,7 +86,7 @@ def _true_labels(model: Model, tally: Tally, progress: Progress) -> list[Labels]
     are_sets, gives_sets = any(scale.is_sets for scale in tally.scales.values()), isinstance(model, LabelSetModel)
     if are_sets and not gives_sets:
         raise BcmrError("These rows have lists of labels, and the model gives one. Train it on rows with lists.")
-    classes = [tuple(labels_in(name)) if are_sets else (name,) for name in true_classes(tally)]
+    classes = [tuple(labels_in(name)) if are_sets else _labels_of_cell(name, model) for name in true_classes(tally)]
     labels = {label for members in classes for label in members}
     flags = "--label-separator" if gives_sets else "--positive and --negative"
     if not labels & set(model.labels):
