@@ -19,7 +19,7 @@ from bcmr.serve import messages
 from tests.conftest import COMMAND, digest, pairs
 from tools.bench_serve import running
 
-TEXTS = ["The room was dirty.", "The pool was superb. We will be back.", 'A "café" \\ 😀', "qqq", ""]
+TEXTS = ["The room was dirty.", "The pool was superb. We will be back.", 'A "café" \\ 😀', "qqq", "", "Номер был грязный, awful."]
 TOKEN = "a-token-for-these-tests-only"
 
 
@@ -105,7 +105,7 @@ def test_it_describes_itself(server, model):
     schemas = description["components"]["schemas"]
     [result] = ask(server, body={"texts": TEXTS[:1], "explain": True})[1]["results"]
     assert set(description["paths"]) == {"/predict", "/info", "/health"}
-    assert set(schemas["Result"]["properties"]) == set(result)
+    assert set(schemas["Result"]["properties"]) == {*result, "labels"}
     assert set(schemas["Evidence"]["properties"]) == set(result["evidence"][0])
 
 

@@ -19,13 +19,17 @@ _PORT = re.compile(r":\d*$")
 _log = logging.getLogger("bcmr.serve")
 
 
-@functools.lru_cache(16)
 def is_loopback(host: str) -> bool:
     """By its spelling alone: anyone's domain can be made to resolve to this machine."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+@functools.lru_cache(16)
+def _names_loopback(host_header: str) -> bool:
+    return is_loopback(_PORT.sub("", host_header).strip("[]"))
 
 
 class Guard:
@@ -35,7 +39,7 @@ class Guard:
     def _admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
         if not self._token:
-            if not is_loopback(_PORT.sub("", headers.get("host", "")).strip("[]")):
+            if not _names_loopback(headers.get("host", "")):
                 raise HTTPException(
                     403,
                     "The Host header must be localhost or a loopback address. To serve other names, set BCMR_TOKEN.",

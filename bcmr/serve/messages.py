@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 MAX_BODY_BYTES = 4 << 20
@@ -50,24 +50,29 @@ def _check_size(size: int, texts: int) -> None:
 
 async def read_body(request: Request) -> bytearray:
     """Stops at the first sign that a limit is passed."""
-    declared = int(request.headers.get("content-length", 0))
-    _check_size(declared, 0)
-    body, quotes = bytearray(), 0
+    _check_size(int(request.headers.get("content-length", 0)), 0)
+    body, quotes, counted = bytearray(), 0, 0
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            async for piece in request.stream():
-                start = len(body)
-                body += piece
-                if len(body) != declared:
+            while True:
+                message = await request.receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                body += message["body"]
+                if not message.get("more_body"):
+                    return body
+                quotes += message["body"].count(b'"')
+                if quotes > MAX_TEXTS:
                     # This errs on the low side: it passes over the quote that closes a text ending in a backslash.
-                    quotes += piece.count(b'"') - body.count(b'\\"', max(start - 1, 0))
-                    _check_size(len(body), quotes // 2 - len(Question.__struct_fields__))
+                    quotes -= body.count(b'\\"', counted)
+                    counted = len(body) - 1
+                _check_size(len(body), quotes // 2 - len(Question.__struct_fields__))
     except TimeoutError:
         raise HTTPException(408, f"The body did not arrive within {BODY_SECONDS} seconds.") from None
-    return body
 
 
 def parse(body: bytearray, *, always_explains: bool = False) -> Question:
+    _check_size(len(body), 0)
     try:
         question = _decode(body.removeprefix(codecs.BOM_UTF8))
     except msgspec.ValidationError as error:

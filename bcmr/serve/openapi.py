@@ -18,13 +18,14 @@ _REFUSALS = {
 
 
 class Result(msgspec.Struct):
-    """The fields of `bcmr lookup --json`. `evidence` needs `explain`, and some methods have no `probabilities`."""
+    """The fields of `bcmr lookup --json`. `evidence` needs `explain`; the last two depend on the model's kind."""
 
     text: str
     label: str
     score: float
     evidence: list[_Evidence] | msgspec.UnsetType = msgspec.UNSET
     probabilities: dict[str, float] | msgspec.UnsetType = msgspec.UNSET
+    labels: list[str] | msgspec.UnsetType = msgspec.UNSET
 
 
 class Answer(msgspec.Struct):
