@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import click
 import numpy as np
 import pytest
 
@@ -51,6 +52,8 @@ def test_the_gate(cli, model_path, retrained, corpus):
     assert "paired 95% interval" in cli("compare", worse, model_path, corpus, "--max-loss", 0).out
     with pytest.raises(BcmrError, match=r"accuracy is lower by 0\.\d+, which is more than --max-loss 0.05"):
         cli("compare", model_path, worse, corpus, "--max-loss", 0.05)
+    with pytest.raises(click.UsageError, match="empty"):
+        cli("compare", "", worse, corpus, "--max-loss", 0.05)
 
 
 def test_a_file_without_labels(cli, model_path, retrained, rows, tmp_path):

@@ -13,6 +13,7 @@ import pytest
 import bcmr
 from bcmr import BcmrError
 from bcmr.loading.models import METHODS, export, save_calibration
+from bcmr.serve.live import LiveModel
 from tests.conftest import pairs
 
 TEXTS = ["The room was dirty. Minutes to downtown.", "The pool was superb.", "qqq", ""]
@@ -72,7 +73,7 @@ def test_it_carries_the_calibration(model_path, tmp_path, cli):
 def test_damage_is_refused(exported, cli):
     whole = exported.read_bytes()
     middle = whole.index(bcmr.load(exported).generation.array("word_hashes").tobytes())
-    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (0, 8, 11, 40, middle, len(whole) - 1)]
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (0, 8, 11, 40, middle - 1, middle, len(whole) - 1)]
     for damaged in (*flipped, b"", whole[:10], whole[:100], whole[:-1], whole + b"\n"):
         exported.write_bytes(damaged)
         with pytest.raises(BcmrError, match=r"hotels\.bcmr.*damaged"):
@@ -113,6 +114,15 @@ def test_from_a_url(exported, website, model, rows, train, tmp_path):
     assert answers(bcmr.load(url)) == answers(other)
     with pytest.raises(BcmrError, match="no model at http"):
         bcmr.load(f"{website}/missing.bcmr")
+    with pytest.raises(BcmrError, match="then upload it"):
+        export(model, f"{website}/new.bcmr")
+
+
+def test_a_server_keeps_a_urls_signature_to_itself(exported, website, caplog):
+    live = LiveModel(f"{website}/hotels.bcmr?signature=secret")
+    exported.unlink()
+    live.refresh()
+    assert "hotels.bcmr" in live.problem and "hotels.bcmr" in caplog.text and "secret" not in live.problem + caplog.text
 
 
 def test_to_and_from_an_object_store(model):

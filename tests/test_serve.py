@@ -112,8 +112,8 @@ def test_it_describes_itself(server, model):
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
-        (b"", 400, "not JSON"),
-        (b"texts=Nice", 400, "not JSON"),
+        (b"", 400, "truncated"),
+        (b"texts=Nice", 400, "JSON is malformed"),
         (b'{"texts": ["Nice"', 400, "truncated"),
         (b'{"texts": ["caf\xe9"]}', 400, "UTF-8"),
         (b'{"texts": ["\\ud83d and the rest"]}', 400, "surrogate"),

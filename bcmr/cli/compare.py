@@ -20,6 +20,8 @@ def _open(name: str) -> "Model":
     from bcmr.loading.models import load
     from bcmr.runtime.storage import absolute
 
+    if not name:  # as from a script's unset variable; the default model would pass the gate against itself
+        raise click.UsageError("A model's name is empty.")
     if not name.endswith(_PREVIOUS):
         return shared.open_model(name)
     folder = absolute(name.removesuffix(_PREVIOUS))

@@ -18,7 +18,7 @@ _ALIGNMENT = 64
 def is_single_file(path: str) -> bool:
     """A local file is known by its signature. Anything else that is not a folder goes by its name."""
     if storage.is_remote(path):
-        return path.partition("?")[0].endswith(SUFFIX)
+        return path.endswith(SUFFIX) or "?" in path  # no folder has a query
     if path.endswith(SUFFIX):
         return not os.path.isdir(path)
     return os.path.isfile(path) and storage.read(path, 0, len(_SIGNATURE)) == _SIGNATURE
@@ -65,6 +65,8 @@ def contents(data: memoryview, path: str) -> tuple[bytes, dict[str, Any], dict[s
     parts = {}
     for name, entry in manifest["parts"].items():
         start = end + -end % _ALIGNMENT
+        if any(data[end:start]):
+            raise damaged(path)
         end = start + size_of(entry)
         parts[name] = Part(name, entry, data[start:end], path, start)
     if end != len(data):

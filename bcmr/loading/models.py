@@ -71,6 +71,8 @@ def export(model: Model, location: storage.Location) -> int:
     path = storage.absolute(location)
     if os.path.isdir(path):
         raise BcmrError(f"{path} is a folder. Give the file another name.")
+    if path.startswith(("http://", "https://")):
+        raise BcmrError(f"Cannot write to {path}. Export to a file, then upload it.")
     if not path.endswith(single_file.SUFFIX):
         raise BcmrError(f"Cannot export to {path}: end its name with {single_file.SUFFIX}.")
     manifest = model.generation.manifest | {_EXPORTED_BAND: getattr(model, "calibrated_band", None)}

@@ -1,6 +1,7 @@
 """Keeps serving the newest whole model at a location."""
 
 import logging
+import re
 import time
 
 from bcmr.loading.models import load, version_of
@@ -10,6 +11,11 @@ from bcmr.text.safe import printable
 _POLL_SECONDS = 1.0
 _RETRY_FACTOR = 10
 _log = logging.getLogger("bcmr.serve")
+
+
+def without_queries(message: str) -> str:
+    """The query of a signed URL is a secret."""
+    return re.sub(r"(://[^\s?]+)\?\S+", r"\1", message)
 
 
 class LiveModel:
@@ -48,7 +54,7 @@ class LiveModel:
                 self._take_up(version)
             self.problem = None
         except Exception as error:  # whatever is wrong with the new model or its store, the old one still works
-            problem = str(error) or type(error).__name__
+            problem = without_queries(str(error) or type(error).__name__)
             if problem != self.problem:
                 _log.warning("Still serving digest %s. %s", self.current.digest, printable(problem))
             self.problem = problem

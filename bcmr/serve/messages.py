@@ -78,7 +78,7 @@ def parse(body: bytearray, *, always_explains: bool = False) -> Question:
     except msgspec.ValidationError as error:
         raise HTTPException(422, f'{error}. Send {{"texts": ["..."]}}, with "explain": true if you want.') from None
     except msgspec.DecodeError as error:
-        raise HTTPException(400, f'The body is not JSON: {error}. Send {{"texts": ["..."]}}.') from None
+        raise HTTPException(400, f'{error}. Send {{"texts": ["..."]}}.') from None
     except UnicodeDecodeError:
         raise HTTPException(400, "The body is not UTF-8.") from None
     _check_size(len(body), len(question.texts))

@@ -15,7 +15,7 @@ from uvicorn.supervisors import Multiprocess
 from bcmr.runtime.errors import BcmrError
 from bcmr.serve.app import application
 from bcmr.serve.guard import is_loopback
-from bcmr.serve.live import LiveModel
+from bcmr.serve.live import LiveModel, without_queries
 from bcmr.serve.messages import BODY_SECONDS
 
 MIN_TOKEN_LENGTH = 16
@@ -67,7 +67,7 @@ def serve(location: str, host: str, port: int, workers: int, announce: Callable[
         else:
             LiveModel(location)  # so a bad model is reported once, and kernels are compiled once
         address = f"[{host}]" if ":" in host else host
-        announce(f"Serving {location} at http://{address}:{listener.getsockname()[1]}")
+        announce(f"Serving {without_queries(location)} at http://{address}:{listener.getsockname()[1]}")
         if workers == 1:
             uvicorn.Server(config).run([listener])
         else:
