@@ -73,5 +73,24 @@ def test_the_interval_is_that_of_resampling_rows():
     new = np.where(random.random(600) < 0.1, truth, old)
     gains = (new == truth).astype(int) - (old == truth)
     expected = np.quantile(random.choice(gains, (4000, 600)).mean(axis=1), [0.025, 0.975])
-    assert paired_gain(truth, old, new)["accuracy"]["interval"] == pytest.approx(expected, abs=0.002)
-    assert paired_gain(truth, old, old)["macro_f1"]["interval"] == [0, 0]
+    classes = [("a",), ("b",), ("c",)]
+    assert paired_gain(classes, truth, old, new)["accuracy"]["interval"] == pytest.approx(expected, abs=0.002)
+    assert paired_gain(classes, truth, old, old)["macro_f1"]["interval"] == [0, 0]
+
+
+def test_models_of_other_kinds(cli, model_path, corpus, rows, tmp_path):
+    stars = bcmr.train(corpus, tmp_path / "stars", method="perceptron", classes=5).generation.folder
+    with pytest.raises(BcmrError, match="different classes"):
+        cli("compare", model_path, stars, corpus)
+    tagged = [
+        {"text": row["text"], "labels": [word for word in ("room", "pool", "was") if word in row["text"]]}
+        for row in rows
+    ]
+    file = write_rows(tmp_path / "tagged.jsonl", tagged)
+    bcmr.train(write_rows(tmp_path / "few.jsonl", tagged[:20]), tmp_path / "old", method="perceptron")
+    bcmr.train(file, tmp_path / "new", method="perceptron")
+    result = json.loads(cli("compare", tmp_path / "old", tmp_path / "new", file, "--json").out)
+    for side in "old", "new":
+        alone = json.loads(cli("evaluate", "-m", tmp_path / side, file, "--json").out)
+        assert result["labelled"]["macro_f1"][side] == pytest.approx(alone["macro_f1"])
+    assert result["changed"] >= result["labelled"]["mended"] > 0

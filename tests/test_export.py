@@ -73,7 +73,10 @@ def test_it_carries_the_calibration(model_path, tmp_path, cli):
 def test_damage_is_refused(exported, cli):
     whole = exported.read_bytes()
     middle = whole.index(bcmr.load(exported).generation.array("word_hashes").tobytes())
-    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (0, 8, 11, 40, middle - 1, middle, len(whole) - 1)]
+    flipped = [
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+        for at in (0, 8, 11, 40, middle - 1, middle, len(whole) - 1)
+    ]
     for damaged in (*flipped, b"", whole[:10], whole[:100], whole[:-1], whole + b"\n"):
         exported.write_bytes(damaged)
         with pytest.raises(BcmrError, match=r"hotels\.bcmr.*damaged"):

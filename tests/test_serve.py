@@ -19,7 +19,14 @@ from bcmr.serve import messages
 from tests.conftest import COMMAND, digest, pairs
 from tools.bench_serve import running
 
-TEXTS = ["The room was dirty.", "The pool was superb. We will be back.", 'A "café" \\ 😀', "qqq", "", "Номер был грязный, awful."]
+TEXTS = [
+    "The room was dirty.",
+    "The pool was superb. We will be back.",
+    'A "café" \\ 😀',
+    "qqq",
+    "",
+    "Номер был грязный, awful.",
+]
 TOKEN = "a-token-for-these-tests-only"
 
 
@@ -63,7 +70,7 @@ def bulk_results(model, texts):
     fields = [model.explain(text).to_dict() for text in texts]
     return [
         {
-            name: value if name in ("text", "label") else pytest.approx(value, abs=1e-5)
+            name: value if name in ("text", "label", "labels") else pytest.approx(value, abs=1e-5)
             for name, value in each.items()
             if name != "evidence"
         }

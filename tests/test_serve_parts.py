@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 
+import msgspec
 import pytest
 
 import bcmr
@@ -11,6 +12,8 @@ from bcmr.loading.models import save_calibration
 from bcmr.serve import app, messages
 from bcmr.serve.answers import Answerer
 from bcmr.serve.live import LiveModel
+from tests.test_serve import bulk_results
+from tools.data import write_rows
 
 
 @pytest.fixture
@@ -57,3 +60,13 @@ def test_a_calibration_is_taken_up_and_a_lost_folder_is_not(model_path, tmp_path
     shutil.rmtree(live.location)
     live.refresh()
     assert live.current.results(["Awful."])[0].label == "neutral" and "no model" in live.problem
+
+
+@pytest.mark.parametrize(("method", "are_sets"), [("svm", False), ("perceptron", True)])
+def test_other_kinds_of_model_give_their_own_fields(method, are_sets, rows, tmp_path):
+    if are_sets:
+        rows = [{"text": row["text"], "labels": [tag for tag in ("room", "was") if tag in row["text"]]} for row in rows]
+    model = bcmr.train(write_rows(tmp_path / "rows.jsonl", rows[:300]), tmp_path / "model", method=method)
+    texts = ["The room was dirty.", "Superb.", "", "Номер грязный"]
+    for result, text in zip(msgspec.to_builtins(Answerer(model).results(texts)), texts, strict=True):
+        assert [result] == bulk_results(model, [text])

@@ -1,80 +1,77 @@
 """`bcmr compare`: what changes when one model takes another's place."""
 
+import functools
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bcmr.corpus.language_check import in_language
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.rated import UNUSED, read_rated
-from bcmr.corpus.ratings import NEUTRAL
 from bcmr.corpus.source import Batch, Source
-from bcmr.evaluation.labelled import true_classes
-from bcmr.evaluation.metrics import RESAMPLES, overall_scores
-from bcmr.model.base import Labelled, Model
+from bcmr.evaluation.labelled import Answers, Labels, answer
+from bcmr.evaluation.metrics import RESAMPLES, set_scores
+from bcmr.model.base import Model
 from bcmr.model.explanation import Explanation
-from bcmr.runtime.arrays import Array, Bools, Ints
+from bcmr.runtime.arrays import Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
-from bcmr.text.texts import Texts
-from bcmr.text.tokeniser import tokenise_in_runs
 
 MEASURES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 _PATTERNS_SHOWN = 5
+Transitions = Counter[tuple[str, str]]  # rows with text, by their old and new label
 
 
 class _Change(NamedTuple):
     distance: float  # between the two scores
-    row: int  # in its batch
+    row: int
     text: str
 
 
-class _Block(NamedTuple):
-    old: Labelled
-    new: Labelled
-    transitions: Counter[tuple[str, str]]  # rows with text, by their old and new label
-    furthest: list[_Change]
+class _Silent(Progress):
+    """For the passes over the file that would repeat another's warnings."""
+
+    def warn(self, message: str) -> None:
+        pass
 
 
-def _names(model: Model, codes: Ints) -> Array:
-    return np.array(model.labels, object)[codes]
+def _labels(model: Model, texts: list[str]) -> list[str]:
+    return [label if isinstance(label, str) else "; ".join(sorted(label)) for label in model.predict(texts)]
 
 
-def _labelled(model: Model, texts: Texts) -> tuple[Labelled, Ints]:
-    """With each text's number of words."""
-    runs = [
-        (*model.label_tokens(tokens, tokens.text_offsets), np.diff(tokens.text_word_offsets))
-        for _, tokens in tokenise_in_runs(texts, model.language)
-    ]
-    codes, scores, words = map(np.concatenate, zip(*runs, strict=True))
-    return Labelled(codes, scores), words
+def _compare_batch(old: Model, new: Model, batch: Batch) -> tuple[Transitions, list[_Change]]:
+    rows = np.flatnonzero(batch.has_text(np.zeros(batch.texts.size, np.int64))).tolist()
+    texts = list(map(batch.texts.text, rows))
+    pairs = list(zip(_labels(old, texts), _labels(new, texts), strict=True))
+    changed = {row: text for row, text, (was, now) in zip(rows, texts, pairs, strict=True) if was != now}
+    distances = np.abs(new.scores(changed.values()) - old.scores(changed.values()))
+    return Counter(pairs), list(map(_Change, distances.tolist(), changed, changed.values()))
 
 
-def _compare_batch(old: Model, new: Model, batch: Batch, most: int) -> tuple[_Block, Bools]:
-    (before, _), (after, words) = _labelled(old, batch.texts), _labelled(new, batch.texts)
-    old_names, new_names, has_text = _names(old, before.codes), _names(new, after.codes), batch.has_text(words)
-    distances = np.abs(after.scores - before.scores)
-    changed = np.flatnonzero(has_text & (old_names != new_names))
-    rows = changed[np.argsort(-distances[changed], kind="stable")[:most]].tolist()
-    furthest = [_Change(float(distances[row]), row, batch.texts.text(row)) for row in rows]
-    transitions = Counter(zip(old_names[has_text], new_names[has_text], strict=True))
-    return _Block(before, after, transitions, furthest), has_text
+def _changes(
+    old: Model, new: Model, sources: Sequence[Source], most: int, progress: Progress
+) -> tuple[Transitions, list[_Change]]:
+    progress.stage("Comparing")
+    transitions, furthest, rows_before = Transitions(), list[_Change](), 0
+    for source in sources:
+        for batch, (found, changes) in source.map(functools.partial(_compare_batch, old, new)):
+            transitions += found
+            furthest += [change._replace(row=rows_before + change.row) for change in changes]
+            furthest = heapq.nlargest(most, furthest, key=lambda change: change.distance)
+            rows_before += batch.texts.size
+            progress.advance(batch.texts.size)
+    return transitions, furthest
 
 
-def paired_gain(truth: Ints, old: Ints, new: Ints) -> dict[str, dict[str, Any]]:
+def paired_gain(classes: list[Labels], truth: Ints, old: Ints, new: Ints) -> dict[str, dict[str, Any]]:
     """Each bootstrap sample scores both models on the same rows, so the luck that they share cancels."""
-    size = int(max(truth.max(), old.max(), new.max())) + 1
-    kinds, counts = np.unique((truth * size + old) * size + new, return_counts=True)
-    true_class, *answers = np.unravel_index(kinds, (size, size, size))
-    resamples = RESAMPLES if size <= 30 else 200
-    samples = np.vstack([counts, np.random.default_rng(0).multinomial(len(truth), counts / len(truth), resamples)])
-    scores = []
-    for answer in answers:
-        confusions = np.zeros((len(samples), size, size), np.int64)
-        np.add.at(confusions, (np.arange(len(samples))[:, None], true_class, answer), samples)
-        scores.append(overall_scores(confusions))
-    before, after = scores
+    kinds, counts = np.unique(np.stack([truth, old, new]), axis=1, return_counts=True)
+    labels = sorted({label for members in classes for label in members})
+    true_labels, *given = np.array([[label in members for label in labels] for members in classes])[kinds]
+    samples = np.vstack([counts, np.random.default_rng(0).multinomial(len(truth), counts / len(truth), RESAMPLES)])
+    before, after = (set_scores(true_labels, answers, samples) for answers in given)
     return {
         name: {
             "old": float(before[name][0]),
@@ -86,27 +83,25 @@ def paired_gain(truth: Ints, old: Ints, new: Ints) -> dict[str, dict[str, Any]]:
     }
 
 
-def _gain(old: Model, new: Model, blocks: list[_Block], known: list[str], truth: Ints) -> dict[str, Any]:
-    """Rows are scored as `bcmr evaluate` scores them."""
-    if not all(set(known) & set(model.labels) for model in (old, new)):
-        raise BcmrError(
-            f"A model has none of the file's classes ({', '.join(known)}). Check --positive and --negative."
-        )
-    classes, is_usable = list(dict.fromkeys([*known, *old.labels, *new.labels])), truth != UNUSED
-
-    def answers(model: Model, labelled: list[Labelled]) -> Ints:
-        codes, scores = (np.concatenate(column)[is_usable] for column in zip(*labelled, strict=True))
-        codes = codes if NEUTRAL in known else model.decided(codes, scores)
-        return np.array([classes.index(label) for label in model.labels])[codes]
-
-    before, after = answers(old, [block.old for block in blocks]), answers(new, [block.new for block in blocks])
-    truth = truth[is_usable]
+def _gain(old: Answers, new: Answers) -> dict[str, Any]:
+    _, in_old, in_new = np.intersect1d(old.rows, new.rows, return_indices=True)
+    classes = list(dict.fromkeys([*new.classes, *old.classes]))
+    renumbered = np.array(list(map(classes.index, old.classes)))
+    truth, before, after = new.truth[in_new], renumbered[old.answers[in_old]], new.answers[in_new]
+    if not len(truth) or (renumbered[old.truth[in_old]] != truth).any():
+        raise BcmrError("The two models divide this file into different classes, so their scores do not compare.")
     return {
         "rows": len(truth),
         "mended": int(np.sum((before != truth) & (after == truth))),
         "broken": int(np.sum((before == truth) & (after != truth))),
-        **paired_gain(truth, before, after),
+        **paired_gain(classes, truth, before, after),
     }
+
+
+def _truth_of(row: int, answers: Answers | None) -> str | None:
+    if answers is None or row not in answers.rows:
+        return None
+    return "; ".join(answers.classes[answers.truth[np.searchsorted(answers.rows, row)]])
 
 
 def _weights(explained: Explanation) -> defaultdict[str, float]:
@@ -134,47 +129,31 @@ def compare(
     old: Model, new: Model, sources: Sequence[Source], options: ReadOptions, progress: Progress, most: int = 10
 ) -> dict[str, Any]:
     """`most` is the number of changed texts to explain: those whose scores moved furthest."""
-
-    def process(batch: Batch) -> tuple[_Block, Bools]:
-        return _compare_batch(old, new, batch, most)
-
-    progress.stage("Comparing")
     if all(source.rating_column is None for source in sources):
-        blocks = [block for source in sources for _, (block, _) in source.map(process)]
-        gain, truths = None, np.full(sum(len(block.new.codes) for block in blocks), None)
+        sources = [in_language(source, new.language, options.language, progress) for source in sources]
+        answers, gain = None, None
     else:
-        if old.star_classes != new.star_classes:
-            raise BcmrError("The two models divide ratings into different classes, so their scores do not compare.")
-        rated = read_rated(sources, process, options, new.star_classes, progress)
-        blocks, known = rated.results, true_classes(rated.ratings.tally)
-        truth = rated.classes(known)
-        gain, truths = _gain(old, new, blocks, known, truth), np.array([*known, None], object)[truth]
-    transitions = sum((block.transitions for block in blocks), Counter[tuple[str, str]]())
+        answers = answer(new, sources, options, progress)
+        gain = _gain(answer(old, sources, options, _Silent()), answers)
+    transitions, furthest = _changes(old, new, sources, most, progress)
     if not transitions:
         raise BcmrError("The file has no texts to compare the models on.")
-    changed = [{"old": was, "new": now, "rows": rows} for (was, now), rows in transitions.most_common() if was != now]
-    starts = np.cumsum([0, *(len(block.new.codes) for block in blocks)])
-    changes = [
-        (change, truths[start + change.row])
-        for start, block in zip(starts, blocks, strict=False)
-        for change in block.furthest
-    ]
-    changes.sort(key=lambda pair: -pair[0].distance)
+    moves = {(was, now): rows for (was, now), rows in transitions.most_common() if was != now}
     return {
         "old_digest": old.info()["digest"],
         "new_digest": new.info()["digest"],
         "rows": transitions.total(),
-        "changed": sum(rows for (was, now), rows in transitions.items() if was != now),
-        "transitions": changed,
+        "changed": sum(moves.values()),
+        "transitions": [{"old": was, "new": now, "rows": rows} for (was, now), rows in moves.items()],
         "labelled": gain,
-        "changes": [_explained_change(old, new, change.text, truth) for change, truth in changes[:most]],
+        "changes": [_explained_change(old, new, change.text, _truth_of(change.row, answers)) for change in furthest],
     }
 
 
 def check_loss(comparison: dict[str, Any], max_loss: float) -> None:
     for measure, title in MEASURES.items():
         loss = round(-comparison["labelled"][measure]["gain"], 12)  # a loss of just the limit must not fail by rounding
-        if loss > max_loss:
+        if not loss <= max_loss:
             raise BcmrError(
                 f"The new model's {title} is lower by {loss:.4f}, which is more than --max-loss {max_loss}."
             )

@@ -60,7 +60,9 @@ def read_pointer(folder: str) -> dict[str, Any]:
 
 def _no_model(path: str) -> BcmrError:
     if storage.is_remote(path):
-        return BcmrError(f"There is no model at {path}, or no access to it. An exported model's name must end in .bcmr.")
+        return BcmrError(
+            f"There is no model at {path}, or no access to it. An exported model's name must end in .bcmr."
+        )
     return BcmrError(f"There is no model at {path}. Train one with `bcmr train CORPUS`, or name one with -m.")
 
 

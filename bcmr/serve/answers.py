@@ -11,8 +11,9 @@ from bcmr.documents.models import LabelSetModel
 from bcmr.model.base import Model
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Floats
+from bcmr.text.scripts import in_unknown_script
 from bcmr.text.texts import from_strings
-from bcmr.text.tokeniser import tokenise
+from bcmr.text.tokeniser import Tokens, tokenise
 
 _WARMING_TEXT = "The café wasn't bad, but the queue was far too long. Great view!"
 
@@ -53,7 +54,13 @@ class Answerer:
         return (dict(zip(self._classes, row, strict=True)) if label else None for row, label in by_text)
 
     def results(self, texts: list[str]) -> list[Result]:
-        tokens = tokenise(from_strings(texts), self.model.language, reuse=True)
+        encoded = from_strings(texts)
+        results = self._results(texts, tokenise(encoded, self.model.language, reuse=True))
+        for number in in_unknown_script(encoded, self.model.language).nonzero()[0].tolist():
+            results[number] = Result(texts[number], "", 0.0)
+        return results
+
+    def _results(self, texts: list[str], tokens: Tokens) -> list[Result]:
         if self._has_probabilities:
             (codes, scores), chances = self.model.label_with_chances(tokens, tokens.text_offsets)
         else:
