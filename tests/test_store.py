@@ -19,7 +19,6 @@ from bcmr.index import store
 from bcmr.index.draft import Draft
 from bcmr.index.parts import PAGE_BYTES
 from bcmr.loading.models import save_calibration
-from bcmr.training import build
 from tests.conftest import digest, pairs
 
 TEXT = "The room was dirty. Minutes to downtown."
@@ -77,7 +76,7 @@ def test_a_failed_run_leaves_the_model_as_it_was(copy, rows, monkeypatch):
     before = {path: path.read_bytes() for path in files_of(copy)}
     with pytest.raises(BcmrError):
         bcmr.train([("Only praise.", 5)], copy)
-    monkeypatch.setattr(build, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(Draft, "open", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         bcmr.train(pairs(rows[:100]), copy)
     assert {path: path.read_bytes() for path in files_of(copy)} == before

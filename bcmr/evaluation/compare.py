@@ -11,6 +11,7 @@ import numpy as np
 from bcmr.corpus.language_check import in_language
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Batch, Source
+from bcmr.documents.targets import Targets
 from bcmr.evaluation.labelled import Answers, Labels, answer
 from bcmr.evaluation.metrics import RESAMPLES, set_scores
 from bcmr.model.base import Model
@@ -68,8 +69,7 @@ def _changes(
 def paired_gain(classes: list[Labels], truth: Ints, old: Ints, new: Ints) -> dict[str, dict[str, Any]]:
     """Each bootstrap sample scores both models on the same rows, so the luck that they share cancels."""
     kinds, counts = np.unique(np.stack([truth, old, new]), axis=1, return_counts=True)
-    labels = sorted({label for members in classes for label in members})
-    true_labels, *given = np.array([[label in members for label in labels] for members in classes])[kinds]
+    true_labels, *given = Targets.of_sets(classes).membership[kinds]
     samples = np.vstack([counts, np.random.default_rng(0).multinomial(len(truth), counts / len(truth), RESAMPLES)])
     before, after = (set_scores(true_labels, answers, samples) for answers in given)
     return {
