@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import unicodedata
 
 import pytest
 
@@ -124,7 +125,7 @@ def test_the_printed_page_has_every_subjects_quotes_chart_and_bars(page, tmp_pat
 
     page.pdf(path=tmp_path / "report.pdf")
     sheets = PdfReader(tmp_path / "report.pdf").pages
-    text = " ".join(" ".join(sheet.extract_text() for sheet in sheets).replace("ﬁ", "fi").split())
+    text = " ".join(unicodedata.normalize("NFKC", " ".join(sheet.extract_text() for sheet in sheets)).split())
     assert all(f"The {subject} was" in text for subject in SUBJECTS) and "Search the reviews" not in text
     assert text.count("since 2024-07") > len(SUBJECTS)
     orange = b".7216 .2902 0 rg"

@@ -47,6 +47,23 @@ def count_by(opinions: Sequence[Opinions], slices: Ints, count: int) -> Counts:
     return Counts(tally(slices).astype(np.int64)[:, None], *sides)
 
 
+def _as_seen(verdicts: Array, share: Floats, other: Floats) -> Array:
+    """Drops a verdict that the plain shares contradict, since the page could not show it."""
+    return verdicts * (verdicts * (share - other) > 0)  # type: ignore[no-any-return]
+
+
+def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, level: float) -> Array:
+    verdicts = compare(opinions, slices, len(counts.reviews), strata, level)
+    return _as_seen(verdicts, counts.share, counts.negative.sum(axis=0) / counts.reviews.sum())
+
+
+def _against_before(opinions: Sequence[Opinions], halves: Ints, counts: Counts, strata: Ints, level: float) -> Array:
+    """Each odd slice against the even one before it."""
+    later = slice(1, None, 2)
+    verdicts = compare(opinions, halves, len(counts.reviews), strata, level, later)
+    return _as_seen(verdicts, counts.share[later], counts.share[::2])
+
+
 class Trend(NamedTuple):
     """The later periods against the earlier."""
 
@@ -72,8 +89,8 @@ def _sides(periods: Ints, first_later: int) -> Ints:
 def by_period(opinions: Sequence[Opinions], periods: Ints, names: list[str], unit: str, strata: Ints) -> Periods:
     def trend(first_later: int, level: float) -> Trend:
         sides = _sides(periods, first_later)
-        [verdicts] = compare(opinions, sides, 2, strata, level, slice(1, 2))
-        return Trend(first_later, count_by(opinions, sides, 2), verdicts)
+        counts = count_by(opinions, sides, 2)
+        return Trend(first_later, counts, _against_before(opinions, sides, counts, strata, level)[0])
 
     counts = count_by(opinions, periods, len(names))
     filled = np.flatnonzero(counts.reviews)
@@ -82,7 +99,7 @@ def by_period(opinions: Sequence[Opinions], periods: Ints, names: list[str], uni
     if len(filled) > 1:
         halves = trend(int(filled[np.argmin(np.abs(totals[:-1] - totals[-1] / 2)) + 1]), _TREND_LEVEL)
         latest = trend(int(filled[-1]), _LATEST_LEVEL) if filled[-1] > halves.first_later else None
-    verdicts = compare(opinions, periods, len(names), strata, _PERIOD_LEVEL)
+    verdicts = _against_the_rest(opinions, periods, counts, strata, _PERIOD_LEVEL)
     return Periods(unit, names, periods, counts, verdicts, halves, latest)
 
 
@@ -115,12 +132,15 @@ def by_group(opinions: Sequence[Opinions], column: str, groups: Column, words: I
     order = order[np.argsort(-fair_shares(negative[present], sizes[present])[order], kind="stable")]
     ranks, count = np.zeros(len(sizes), np.int64), len(present)
     ranks[present[order]] = np.arange(count)
-    slices, lengths = ranks[groups.codes], strata_of(words)
-    verdicts = compare(opinions, slices, count, lengths, _GROUP_LEVEL)
+    slices = ranks[groups.codes]
+    counts = count_by(opinions, slices, count)
+    verdicts = _against_the_rest(opinions, slices, counts, strata_of(words), _GROUP_LEVEL)
     trends = np.zeros_like(verdicts)
     if periods and periods.halves:
         sides = _sides(periods.of_reviews, periods.halves.first_later)
         halves = np.where(sides < 0, -1, 2 * slices + sides)
         own_strata = np.unique(strata_of(words, slices) * count + slices, return_inverse=True)[1]
-        trends = compare(opinions, halves, 2 * count, own_strata, _GROUP_TREND_LEVEL, slice(1, None, 2))
-    return Groups(column, names[order].tolist(), slices, count_by(opinions, slices, count), verdicts, trends)
+        trends = _against_before(
+            opinions, halves, count_by(opinions, halves, 2 * count), own_strata, _GROUP_TREND_LEVEL
+        )
+    return Groups(column, names[order].tolist(), slices, counts, verdicts, trends)
