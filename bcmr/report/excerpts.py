@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel
+from bcmr.model.vote import Scored
 from bcmr.report.gather import match_held_out
 from bcmr.report.marking import Marker, Reason, deciding_rows
-from bcmr.report.phrases import Phrases
-from bcmr.runtime.arrays import Bools, Floats, Ints, offsets_of
+from bcmr.report.phrases import Chosen, Phrases
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of
 from bcmr.runtime.threads import map_ahead
 from bcmr.subjects.mentions import Mentions, Subjects, find_mentions
 from bcmr.text.texts import Texts, from_arrow, to_arrow
-from bcmr.text.tokeniser import Tokens, tokenise_in_runs
+from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise
 
 PACKED_BYTES = 7_000_000  # of the page's 10 MB
 _REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
@@ -93,36 +94,53 @@ def _merits(tokens: Tokens, mentions: Mentions, words: Ints, codes: Ints) -> Flo
     return 1.0 * is_comfortable + (codes[sentences] == mentions.codes) + 2 * closeness + strength  # type: ignore[no-any-return]
 
 
-def _runs(model: CountingModel, texts: Texts, subjects: Subjects, marker: Marker, phrases: Phrases) -> Iterator[_Run]:
+class _Read(NamedTuple):
+    """The part of a run's work that needs nothing from the runs before it."""
+
+    texts: Texts
+    tokens: Tokens
+    scored: Scored  # by sentence, as are the codes
+    codes: Ints
+    mentions: Mentions
+    chosen: Chosen
+    deciding: Array
+
+
+def _read(model: CountingModel, subjects: Subjects, phrases: Phrases, texts: Texts) -> _Read:
+    tokens = tokenise(texts, model.language)
+    matches, _, _ = match_held_out(model, tokens)
+    scored, _, contributions = model.scorer.tally(matches, np.arange(len(tokens.sentence_offsets)))
+    weights = model.scorer.word_weights(matches)
+    mentions = find_mentions(model, subjects, tokens, weights)
+    chosen, wanted = phrases.choose(tokens, weights.leans, mentions), np.zeros(len(tokens.hashes), np.int64)
+    has_one = chosen.words >= 0
+    wanted[chosen.words[has_one]] = mentions.codes[has_one] - NEUTRAL_CODE
+    deciding = deciding_rows(contributions, len(scored.scores), wanted)
+    return _Read(texts, tokens, scored, model.codes(scored), mentions, chosen, deciding)
+
+
+def _runs(reads: Iterable[_Read], marker: Marker, phrases: Phrases) -> Iterator[_Run]:
     sentences_before = 0
-    for first, tokens in tokenise_in_runs(texts, model.language):
-        matches, _, _ = match_held_out(model, tokens)
-        scored, _, contributions = model.scorer.tally(matches, np.arange(len(tokens.sentence_offsets)))
-        codes, weights = model.codes(scored), model.scorer.word_weights(matches)
-        mentions = find_mentions(model, subjects, tokens, weights)
-        numbers, words = phrases.find(tokens, weights.leans, mentions)
+    for texts, tokens, scored, codes, mentions, chosen, deciding in reads:
         remarks = Remarks(
-            sentences_before + mentions.places.sentences,
-            mentions.subjects,
-            mentions.codes == POSITIVE_CODE,
-            numbers,
-            _merits(tokens, mentions, words, codes),
+            sentences=sentences_before + mentions.places.sentences,
+            subjects=mentions.subjects,
+            is_praise=mentions.codes == POSITIVE_CODE,
+            phrases=phrases.number(tokens, chosen),
+            merits=_merits(tokens, mentions, chosen.words, codes),
         )
         remarks = Remarks(*(column[mentions.codes != NEUTRAL_CODE] for column in remarks))
-        wanted = np.zeros(len(tokens.hashes), np.int64)
-        wanted[words[words >= 0]] = mentions.codes[words >= 0] - NEUTRAL_CODE
-        lines = marker.lines(texts, first, tokens, deciding_rows(contributions, len(codes), wanted), codes)
-        yield _Run(lines, scored.scores, np.diff(tokens.text_offsets), remarks)
+        yield _Run(marker.lines(texts, tokens, deciding, codes), scored.scores, np.diff(tokens.text_offsets), remarks)
         sentences_before += len(codes)
 
 
 def excerpts_of(model: CountingModel, texts: Texts, subjects: Subjects) -> Excerpts:
     """Of as many of the first texts as the page has room for."""
     marker, phrases = Marker(model), Phrases(model.language, subjects)
-    runs, parts, size = [], [], 0
-    for run, part in map_ahead(
-        lambda run: (run, packed(run.lines.data.data)), _runs(model, texts, subjects, marker, phrases)
-    ):
+    reads = map_ahead(lambda cut: _read(model, subjects, phrases, texts.part(*cut)), texts.cuts(RUN_BYTES) or [(0, 0)])
+    runs: list[_Run] = []
+    parts, size = [], 0
+    for run, part in map_ahead(lambda run: (run, packed(run.lines.data.data)), _runs(reads, marker, phrases)):
         size += len(part) + _REVIEW_BYTES * len(run.sizes)
         if runs and size > PACKED_BYTES:
             break

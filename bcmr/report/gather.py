@@ -161,7 +161,7 @@ def gather(
         rows.append(batch.row_numbers)
         unreadable += batch.row_numbers[list(batch.rows.problems)].tolist()
         agreement.counts.update(examined.agreement)
-        counts.update(foreign=examined.foreign)
+        counts.update(foreign=examined.foreign, placeholders=int(batch.is_placeholder.sum()))
         progress.advance(batch.texts.size)
     if unreadable:
         places = "; ".join(map(source.table.place, unreadable[:PLACES_SHOWN]))

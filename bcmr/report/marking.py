@@ -149,7 +149,7 @@ class Marker:
             self.reasons.append(Reason(item.weight > 0, f"“{plain_pattern(item.pattern)[:100]}”: {said}"))
         return numbers.astype(np.int64)
 
-    def lines(self, texts: Texts, first: int, tokens: Tokens, rows: Array, codes: Ints) -> Texts:
+    def lines(self, texts: Texts, tokens: Tokens, rows: Array, codes: Ints) -> Texts:
         """A line for each sentence of one run, with the given contributions marked. A neutral one has no marks."""
         rows = rows[codes[rows["text"]] != NEUTRAL_CODE]
         starts, reasons = rows["word"].copy(), self._number_reasons(tokens, rows)
@@ -158,7 +158,7 @@ class Marker:
         )
         painted = np.full(len(tokens.hashes), -1)
         _paint(tokens.marks, marks, painted)
-        spans = _Spans(*sentence_spans(texts, first, tokens), codes)
+        spans = _Spans(*sentence_spans(texts, 0, tokens), codes)
         size = (spans.ends - spans.starts + 2).sum() + _MARK_BYTES * np.count_nonzero(painted >= 0)
         out = Texts(np.empty(size, np.uint8), np.zeros(len(codes) + 1, np.int64))
         _write(texts.data, tokens, spans, painted, reasons, out)

@@ -195,7 +195,7 @@ def write_page(findings: Findings, path: str) -> None:
     script = "\n".join(['"use strict";', *(read(f"scripts/{name}.js") for name in _SCRIPTS)])
     drawer, quotes = _Drawer(findings), Quotes(findings.excerpts)
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined, optimized=False
     )
     environment.filters |= {"count": "{:,}".format, "percent": "{:.1%}".format, "quote": drawer.quote}
     groups, fixes = findings.groups, _fixes(findings)

@@ -28,7 +28,7 @@ class _Lists(NamedTuple):
     spaced: bool
 
 
-class _Chosen(NamedTuple):
+class Chosen(NamedTuple):
     """By mention, in words."""
 
     prefixes: Ints  # a negator or "too"; or the word again
@@ -44,7 +44,7 @@ def _telling_share(key: int, lists: _Lists) -> float:
 
 
 @kernel
-def _choose(tokens: Tokens, leans: Floats, mentions: Mentions, lists: _Lists, out: _Chosen) -> None:
+def _choose(tokens: Tokens, leans: Floats, mentions: Mentions, lists: _Lists, out: Chosen) -> None:
     attended, marks = mentions.attended, tokens.marks
     for mention in range(len(mentions.codes)):
         sign, first = mentions.codes[mention] - NEUTRAL_CODE, attended.firsts[mention]
@@ -82,7 +82,7 @@ class Phrases:
         self.numbers: dict[str, int] = {}  # by spelling
         self.is_verdict: list[bool] = []  # it says only good or bad
 
-    def _add(self, tokens: Tokens, new: _Chosen) -> None:
+    def _add(self, tokens: Tokens, new: Chosen) -> None:
         is_copula = np.isin(tokens.hashes[new.prefixes], self._grammar.copulas)
         is_verdict = np.isin(tokens.hashes[new.words], self._grammar.verdicts).tolist()
         spellings = zip(*map(tokens.words, new), strict=True)
@@ -94,17 +94,20 @@ class Phrases:
                 self.is_verdict.append(is_verdict[position])
             self._numbers.append(self.numbers.setdefault(spelled, len(self.numbers)))
 
-    def find(self, tokens: Tokens, leans: Floats, mentions: Mentions) -> tuple[Ints, Ints]:
-        """By mention: the phrase's number and its word, or -1 for both."""
-        chosen = _Chosen(*np.empty((3, len(mentions.codes)), np.int64))
+    def choose(self, tokens: Tokens, leans: Floats, mentions: Mentions) -> Chosen:
+        chosen = Chosen(*np.empty((3, len(mentions.codes)), np.int64))
         _choose(tokens, leans, mentions, self._lists, chosen)
+        return chosen
+
+    def number(self, tokens: Tokens, chosen: Chosen) -> Ints:
+        """By mention: its phrase's number, or -1."""
         has_one = chosen.words >= 0
-        found = _Chosen(*(column[has_one] for column in chosen))
+        found = Chosen(*(column[has_one] for column in chosen))
         prefixes, words, suffixes = (tokens.hashes[column] for column in found)
         known = self._numbering.count
         keys = self._numbering.add(mix(chain(chain(mix(prefixes), words), suffixes)))
         firsts = first_positions(keys, self._numbering.count, known)
-        self._add(tokens, _Chosen(*(column[firsts] for column in found)))
+        self._add(tokens, Chosen(*(column[firsts] for column in found)))
         numbers = np.full(len(has_one), -1)
         numbers[has_one] = np.array(self._numbers, np.int64)[keys]
-        return numbers, chosen.words
+        return numbers

@@ -17,12 +17,14 @@ from bcmr.text.tokeniser import Tokens
 from bcmr.text.words import CLAUSE_START, CONJUNCTION, INTENSIFIER, NEGATOR, STOPWORD
 
 MOST_NOUNS = 150
+_STEMMED_WORDS = 5000
 _LONGEST = {True: 3, False: 4}  # in words, where they are spaced and where each is a character
 _REVIEWS_PER_JUDGEMENT, _ENOUGH_JUDGEMENTS = 150, 4  # a small file has to do with fewer
 # Each is a share of a word's uses.
 _ADJECTIVE_SHARE = 0.12  # after "very", or between a copula and a pause
 _PREDICATE_SHARE = 0.2  # after a copula
 _NOUN_SHARE = 0.2
+_DETERMINED_SHARE = 0.12
 _JUDGED_SHARE = 0.07
 _BEFORE_COPULA_SHARE = 0.02
 _COMPOUND_SHARE = 0.2  # that a compound takes from one of its words
@@ -68,7 +70,8 @@ def _shifted(flags: Bools, step: int) -> Bools:
 
 
 def _stems(words: list[str], uses: Ints, is_noun_like: Bools, grammar: Grammar) -> Ints:
-    numbers = {words[number]: number for number in np.flatnonzero(is_noun_like).tolist()}
+    commonest = np.argsort(-uses, kind="stable")
+    numbers = {words[number]: number for number in commonest[is_noun_like[commonest]][:_STEMMED_WORDS].tolist()}
     forms = main_forms({word: int(uses[number]) for word, number in numbers.items()}, grammar)
     stems = np.arange(len(words))
     stems[list(numbers.values())] = [numbers[forms[word]] for word in numbers]
@@ -95,8 +98,11 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, _Vocabulary]:
     ends_clause = ~before(tokens.marks[firsts] & CONJUNCTION == 0)
     is_graded = after(tokens.marks[firsts] & INTENSIFIER != 0) | (after(is_copula) & ends_clause)
     is_adjective = is_content & (np.bincount(numbers, is_graded) >= _ADJECTIVE_SHARE * uses)
-    is_adjective |= np.isin(hashes, grammar.verdicts)
-    is_noun_like = is_content & ~is_adjective
+    is_verdict = np.isin(hashes, grammar.verdicts)
+    is_adjective |= is_verdict
+    is_said = is_adjective | (is_content & (np.bincount(numbers, after(is_copula)) >= _PREDICATE_SHARE * uses))
+    # A character that is an adjective alone may be part of a noun: 快, fast; 快递, courier.
+    is_noun_like = is_content & ~(is_said if grammar.spaced else is_verdict)
     stems = _stems(words, uses, is_noun_like, grammar)
     places = _Places(
         stems=stems[numbers],
@@ -109,7 +115,6 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, _Vocabulary]:
         before_adjective=before(is_adjective),
         before_copula=before(is_copula),
     )
-    is_said = is_adjective | (is_content & (np.bincount(numbers, after(is_copula)) >= _PREDICATE_SHARE * uses))
     is_named = np.bincount(numbers, places.after_determiner | places.before_copula) >= _NOUN_SHARE * uses
     descriptions = Descriptions(np.sort(hashes[is_said]), np.sort(hashes[is_content & ~is_said & ~is_named]))
     return places, _Vocabulary(words, uses, stems, descriptions)
@@ -147,6 +152,8 @@ def _find_runs(places: _Places, length: int, least: int, grammar: Grammar) -> tu
     alone = np.bincount(runs, places.closes[last]) if grammar.spaced and length == 1 else uses
     is_noun = (judged >= least) & (as_noun >= _NOUN_SHARE * alone) & (judged >= _JUDGED_SHARE * alone)
     is_noun &= as_topic >= _BEFORE_COPULA_SHARE * alone
+    if grammar.head_first:  # or a participle passes for one: "livré très vite"
+        is_noun &= np.bincount(runs, places.after_determiner[first]) >= _DETERMINED_SHARE * uses
     if length > 1:
         rarest = np.bincount(places.stems[places.is_free], minlength=places.stems.max() + 1)[stems].min(axis=1)
         is_noun &= (uses >= _COMPOUND_SHARE * rarest) & (uses >= _ENOUGH_JUDGEMENTS)

@@ -7,7 +7,7 @@ from bcmr.subjects.grammar import Grammar
 
 _VOWELS = "aeiouy"
 _SHORTEST_VARIANT = 6  # "waiter" is not "water"
-_RESPELLED_WORDS = 400  # only the commonest are searched for other spellings
+_RESPELLED_WORDS = 250  # only the commonest are searched for other spellings
 
 
 def _respellings(word: str) -> Iterator[str]:
