@@ -53,7 +53,11 @@ def test_subjects_are_whole_merged_and_neither_idioms_nor_verbs(model):
             "|Le service client est injoignable",
             {"emballage", "livraison", "service client"},
         ),
-        ("de", "Das Zimmer war laut|Die Betten sind hart|Das Bett war klein|Das Bett ist alt|Wir warten lange", {"zimmer", "bett"}),
+        (
+            "de",
+            "Das Zimmer war laut|Die Betten sind hart|Das Bett war klein|Das Bett ist alt|Wir warten lange",
+            {"zimmer", "bett"},
+        ),
         (
             "es",
             "La cama estaba sucia|Las camas son muy duras|El desayuno es caro",
