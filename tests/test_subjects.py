@@ -49,8 +49,8 @@ def test_subjects_are_whole_merged_and_neither_idioms_nor_verbs(model):
     [
         (
             "fr",
-            "L'emballage était abîmé|Les emballages sont très fins|Livraison très lente|Je recommande ce site au passage"
-            "|Le service client est injoignable",
+            "L'emballage était abîmé|Les emballages sont très fins|Livraison très lente|Livré très tard"
+            "|Le service client est injoignable|La livraison a été longue",
             {"emballage", "livraison", "service client"},
         ),
         (

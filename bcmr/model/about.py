@@ -94,7 +94,7 @@ def _attend(
 
 def attend(scorer: Scorer, words: Words, weights: WordWeights, places: Places) -> Attended:
     """`weights` are those of `Scorer.word_weights`."""
-    attention = getattr(scorer.method, "attention", Attention())
+    attention = scorer.method.attention
     firsts = np.maximum(places.starts - attention.reach, words.sentence_offsets[places.sentences])
     lasts = np.minimum(places.ends + attention.reach, words.sentence_offsets[places.sentences + 1])
     offsets = offsets_of(lasts - firsts)

@@ -2,19 +2,19 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.corpus.columns import find_column
+from bcmr.corpus.columns import find_column, may_hold_ids
 from bcmr.corpus.language_check import in_language
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE, Scale, decide_scale, number_in
 from bcmr.corpus.source import Source
-from bcmr.labelling.agreement import Agreement
 from bcmr.model.base import DEMO_NOTE
-from bcmr.model.counting import NEGATIVE_CODE, POSITIVE_CODE, CountingModel
+from bcmr.model.counting import NEGATIVE_CODE, NEUTRAL_CODE, POSITIVE_CODE, CountingModel
 from bcmr.report.breakdowns import Counts, Groups, Periods, by_group, by_period, count_by
 from bcmr.report.costs import Costs, costs_of
 from bcmr.report.excerpts import Excerpts, excerpts_of, masked
@@ -31,7 +31,8 @@ from bcmr.subjects.topics import read_topics
 SAMPLE_BYTES = 14_000_000  # about what the page has room for
 MOST_BLAMED, MOST_PRAISED = 30, 15
 WHOLE_REVIEW = "(whole review)"
-_KNOWN_SHARE = 0.8
+_KNOWN_SHARE, _POOR_AGREEMENT = 0.8, 0.78
+_TELLING_RATINGS = 15  # of one class
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Ratings(NamedTuple):
     is_stars: bool
     values: Floats  # by review: stars, or else 100 for a positive rating and 0 for another; NaN for none
     costs: Costs  # by subject but the first
+    agreement: dict[str, float]  # by the rating's class: the share whose text leans its way
     contradicting: dict[str, Ints]  # by the rating's class: the reviews that read as the opposite, strongest first
 
 
@@ -66,37 +68,18 @@ class Findings:
     excerpted: Ints  # the review that each excerpt is
 
 
-class _Heard(Progress):
-    """Passes messages on, and keeps them for the page."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self.was_warned = progress, False
-        self.messages: list[str] = []
-
-    def note(self, message: str) -> None:
-        self.messages.append(message)
-        self._progress.note(message)
-
-    def warn(self, message: str) -> None:
-        self.messages.append(message)
-        self.was_warned = True
-        self._progress.warn(message)
-
-
-def _notices(model: CountingModel, reviews: Reviews, agreement: Agreement, progress: Progress) -> list[str]:
-    """Reasons to distrust the whole page."""
-    heard, notices = _Heard(progress), [DEMO_NOTE] * model.is_demo
-    if agreement.applies:
-        agreement.report(heard)
-    if heard.was_warned:
-        notices.append(" ".join(heard.messages))
+def _notices(reviews: Reviews, ratings: Ratings | None) -> Iterator[str]:
+    """Reasons to distrust the page."""
+    if ratings and ratings.agreement and np.mean(list(ratings.agreement.values())) < _POOR_AGREEMENT:
+        shares = " and ".join(f"{share:.0%} of the {name}" for name, share in ratings.agreement.items())
+        yield (
+            f"The model agrees with only {shares} ratings, so do not rely on this report. "
+            "Check the ratings' scale, or train a model on reviews like these."
+        )
     if (known := reviews.counts["known_words"] / reviews.counts["words"]) < _KNOWN_SHARE:
-        notices.append(f"The model knows only {known:.0%} of this file's words, so it will miss complaints.")
-        progress.warn(notices[-1])
+        yield f"The model knows only {known:.0%} of this file's words, so it will miss complaints."
     if foreign := reviews.counts["foreign"]:
-        notices.append(f"Left out {foreign:,} review(s) in a script that the model does not know.")
-        progress.warn(notices[-1])
-    return notices
+        yield f"Left out {foreign:,} review(s) in a script that the model does not know."
 
 
 def _shown_subjects(opinions: list[Opinions], topics: int) -> Ints:
@@ -113,7 +96,7 @@ def _scale_of(reviews: Reviews, source: Source, options: ReadOptions) -> Scale |
     """An unclear scale is an error only where the user named the column."""
     values = dict(zip(reviews.ratings.values, reviews.ratings.sizes().tolist(), strict=True))
     with contextlib.suppress(*([] if options.rating_column else [BcmrError])):
-        return decide_scale(repr(source.rating_name), values, options)
+        return decide_scale(repr(source.rating_name), values, options, are_ids=may_hold_ids(source.rating_name))
     return None
 
 
@@ -127,12 +110,14 @@ def _ratings(reviews: Reviews, opinions: list[Opinions], scale: Scale) -> Rating
         else 100 * (scale.classes[value] == POSITIVE)
         for value in written
     ]
-    values, contradicting = np.array(numbers, float)[codes], {}
+    values, agreement, contradicting = np.array(numbers, float)[codes], {}, {}
     for name, opposite in ((POSITIVE, NEGATIVE_CODE), (NEGATIVE, POSITIVE_CODE)):
         is_rated_so = np.array([scale.classes.get(value) == name for value in written])[codes]
+        if is_rated_so.sum() >= _TELLING_RATINGS:
+            agreement[name] = np.mean(np.sign(reviews.scores[is_rated_so]) == NEUTRAL_CODE - opposite)
         found = np.flatnonzero(is_rated_so & (reviews.codes == opposite))
         contradicting[name] = found[np.argsort(-np.abs(reviews.scores[found]), kind="stable")]
-    return Ratings(scale.is_stars, values, costs_of(opinions[1:], reviews.words, values), contradicting)
+    return Ratings(scale.is_stars, values, costs_of(opinions[1:], reviews.words, values), agreement, contradicting)
 
 
 def _periods(reviews: Reviews, opinions: list[Opinions], questions: Questions) -> Periods | None:
@@ -162,12 +147,15 @@ def find(
     subjects = find_subjects(sample.texts, topics, model.language)
 
     progress.stage("Reading reviews")
-    agreement = Agreement(model, source, options)
-    reviews = gather(model, source, subjects, ExtraColumns(by, date, bool(questions.date_format)), agreement, progress)
+    reviews = gather(model, source, subjects, ExtraColumns(by, date, bool(questions.date_format)), progress)
     shown = _shown_subjects(reviews.opinions, subjects.topics)
     whole = Opinions(np.flatnonzero(reviews.codes == NEGATIVE_CODE), np.flatnonzero(reviews.codes == POSITIVE_CODE))
     opinions = [whole, *(reviews.opinions[subject] for subject in shown)]
     periods, scale = _periods(reviews, opinions, questions), _scale_of(reviews, source, options)
+    ratings = _ratings(reviews, opinions, scale) if scale and scale.classes else None
+    notices = list(_notices(reviews, ratings))
+    for notice in notices:
+        progress.warn(notice)
 
     progress.stage("Choosing quotes")
     numbers = np.searchsorted(reviews.positions[:-1], sample.rows)
@@ -175,13 +163,13 @@ def find(
     excerpts = excerpts_of(model, sample.take(counted).texts, subjects)
     return Findings(
         title=os.path.basename(table.path),
-        notices=_notices(model, reviews, agreement, progress),
+        notices=[DEMO_NOTE] * model.is_demo + notices,
         reviews=reviews,
         subjects=[WHOLE_REVIEW, *(subjects.names[subject] for subject in shown)],
         found_as=shown,
         opinions=opinions,
         overall=count_by(opinions, np.zeros(len(reviews.rows), np.int64), 1),
-        ratings=_ratings(reviews, opinions, scale) if scale and scale.classes else None,
+        ratings=ratings,
         groups=reviews.groups and by_group(opinions, table.names[by or 0], reviews.groups, reviews.words, periods),
         periods=periods,
         excerpts=excerpts,

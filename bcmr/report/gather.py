@@ -10,7 +10,6 @@ import numpy as np
 from bcmr.corpus.copies import find_repeats
 from bcmr.corpus.source import Batch, Source, distinct_strings
 from bcmr.corpus.tally import PLACES_SHOWN
-from bcmr.labelling.agreement import Agreement
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel, words_of
 from bcmr.model.vote import Matches
 from bcmr.patterns.reviews import Described, describe_reviews, with_class
@@ -84,7 +83,6 @@ class _Examined(NamedTuple):
     facts: _Facts
     judged: list[Array]  # by subject and side: the rows of the batch
     columns: list[tuple[Ints, list[str]]]
-    agreement: Counter[tuple[str, str]]
     foreign: int  # rows in a script that the model does not know
 
 
@@ -140,7 +138,6 @@ def gather(
     source: Source,
     subjects: Subjects,
     extra: ExtraColumns,
-    agreement: Agreement,
     progress: Progress,
 ) -> Reviews:
     def process(batch: Batch) -> _Examined:
@@ -151,8 +148,7 @@ def gather(
         strings = [(batch.ratings, batch.rating_values), *map(distinct_strings, columns)]
         is_foreign = in_unknown_script(batch.texts, model.language) & (facts.words > 0)
         facts.words[is_foreign] = 0
-        tallies = agreement.tally(batch, facts.codes, facts.scores, facts.words > 0)
-        return _Examined(facts, judged, strings, tallies, int(is_foreign.sum()))
+        return _Examined(facts, judged, strings, int(is_foreign.sum()))
 
     batches, rows, unreadable = [], [], []
     counts: Counter[str] = Counter()
@@ -160,7 +156,6 @@ def gather(
         batches.append(examined)
         rows.append(batch.row_numbers)
         unreadable += batch.row_numbers[list(batch.rows.problems)].tolist()
-        agreement.counts.update(examined.agreement)
         counts.update(foreign=examined.foreign, placeholders=int(batch.is_placeholder.sum()))
         progress.advance(batch.texts.size)
     if unreadable:
