@@ -84,7 +84,8 @@ def test_search_and_back(page):
 
 def test_choosing_and_sorting_groups_by_keyboard(page):
     names = "#group-table [data-group]"
-    assert page.locator(names).all_inner_texts()[0] == "Harbour"
+    shares = [float(cell[:-1]) for cell in page.locator("#group-table td:nth-child(4)").all_inner_texts()]
+    assert len(shares) == 3 and shares == sorted(shares, reverse=True)
     page.press("#group-table th:has-text('hotel') button", "Enter")
     expect(page, names).to_have_text(["<i>=Mill", "Garden", "Harbour"])
     for _ in range(7):  # past four more headings and two groups

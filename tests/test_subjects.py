@@ -10,7 +10,6 @@ import pytest
 from bcmr import BcmrError
 from bcmr.model.about import explain_about
 from bcmr.model.counting import words_of
-from bcmr.patterns.attention import Attention
 from bcmr.subjects.find import find_subjects
 from bcmr.subjects.mentions import deciding_patterns, find_mentions
 from bcmr.subjects.topics import Topics
@@ -85,7 +84,7 @@ def test_each_subject_has_its_own_opinion(model):
 
 def plain_score(model, tokens, subject):
     """Of the one word at this position in the only sentence, a word at a time."""
-    attention, marks = Attention(), [*tokens.marks.tolist(), 0]
+    attention, marks = model.stored_method.attention, [*tokens.marks.tolist(), 0]
     leans = model.scorer.word_weights(model.scorer.match(words_of(tokens))).leans
 
     def barrier(word):
@@ -101,7 +100,7 @@ def plain_score(model, tokens, subject):
         return math.prod(map(barrier, between)) * fading ** (len(between) - 1) if between else attention.own
 
     factors = np.array(list(map(factor, range(len(leans)))))
-    return factors @ leans / math.sqrt(max(np.abs(factors).sum(), 1))
+    return factors @ leans / math.sqrt(max(factors.sum(), 1))
 
 
 def test_scores_agree_with_a_plain_sum_and_evidence_adds_up(model, both_ways):

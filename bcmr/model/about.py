@@ -82,7 +82,7 @@ def _attend(
         # From here it is scored as a text that is as long as its factors' sum.
         length = lean = opinion = 0.0
         for word in range(first, last):
-            length += abs(out.factors[shift + word])
+            length += out.factors[shift + word]
         length = max(length, 1.0)
         for word in range(first, last):
             out.factors[shift + word] /= math.sqrt(length)

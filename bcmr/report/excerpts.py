@@ -15,7 +15,7 @@ from bcmr.model.vote import Scored
 from bcmr.report.gather import match_held_out
 from bcmr.report.marking import Marker, Reason, deciding_rows
 from bcmr.report.phrases import Chosen, Phrases
-from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
 from bcmr.runtime.threads import map_ahead
 from bcmr.subjects.mentions import Mentions, Subjects, find_mentions
 from bcmr.text.texts import Texts, from_arrow, to_arrow
@@ -23,7 +23,7 @@ from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise
 
 PACKED_BYTES = 7_000_000  # of the page's 10 MB
 _REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
-_QUOTE_WORDS = 6, 30
+_QUOTE_WORDS = 6, 16
 _HIDDEN = "xxxxx"  # a word, so that it stays in its sentence
 _PRIVATE = "|".join(
     [
@@ -83,17 +83,6 @@ class Excerpts:
         return part.text(sentence).rstrip("\n")
 
 
-def _merits(tokens: Tokens, mentions: Mentions, words: Ints, codes: Ints) -> Floats:
-    """A good quote is a comfortable length, has its phrase beside its subject, and leans one way without ranting."""
-    sentences, scores = mentions.places.sentences, np.abs(mentions.attended.scored.scores)
-    lengths = np.diff(tokens.sentence_offsets)[sentences]
-    distances = np.maximum(mentions.places.starts - words, words + 1 - mentions.places.ends)
-    is_comfortable = (lengths >= _QUOTE_WORDS[0]) & (lengths <= _QUOTE_WORDS[1])
-    closeness = (words >= 0) * 3 / np.maximum(distances, 3)
-    strength = np.tanh(scores / max(scores.mean(), 1e-9)) if len(scores) else scores
-    return 1.0 * is_comfortable + (codes[sentences] == mentions.codes) + 2 * closeness + strength  # type: ignore[no-any-return]
-
-
 class _Read(NamedTuple):
     """The part of a run's work that needs nothing from the runs before it."""
 
@@ -119,15 +108,31 @@ def _read(model: CountingModel, subjects: Subjects, phrases: Phrases, texts: Tex
     return _Read(texts, tokens, scored, model.codes(scored), mentions, chosen, deciding)
 
 
+def _merits(read: _Read) -> Floats:
+    """A good quote is short, has its phrase beside its subject, and leans one way with its review, without ranting."""
+    places, words, signs = read.mentions.places, read.chosen.words, read.mentions.codes - NEUTRAL_CODE
+    lengths = np.diff(read.tokens.sentence_offsets)[places.sentences]
+    comfort = np.minimum(np.minimum(lengths / _QUOTE_WORDS[0], _QUOTE_WORDS[1] / lengths), 1)
+    distances = np.where(words < places.starts, 2 * (places.starts - words), words + 1 - places.ends)
+    closeness = (words >= 0) * 3 / np.maximum(distances, 3)  # "slow service", "service was very slow"
+    reviews = owners_of(read.tokens.text_offsets)
+    review_signs = np.sign(np.bincount(reviews, read.scored.scores))[reviews[places.sentences]]
+    agreement = (read.codes[places.sentences] == read.mentions.codes) + 0.7 * (review_signs == signs)
+    sizes = np.abs(read.mentions.attended.scored.scores)
+    strength = np.tanh(sizes * len(sizes) / max(sizes.sum(), 1e-9))
+    return 2 * (comfort + closeness + strength) + agreement  # type: ignore[no-any-return]
+
+
 def _runs(reads: Iterable[_Read], marker: Marker, phrases: Phrases) -> Iterator[_Run]:
     sentences_before = 0
-    for texts, tokens, scored, codes, mentions, chosen, deciding in reads:
+    for read in reads:
+        texts, tokens, scored, codes, mentions, chosen, deciding = read
         remarks = Remarks(
             sentences=sentences_before + mentions.places.sentences,
             subjects=mentions.subjects,
             is_praise=mentions.codes == POSITIVE_CODE,
             phrases=phrases.number(tokens, chosen),
-            merits=_merits(tokens, mentions, chosen.words, codes),
+            merits=_merits(read),
         )
         remarks = Remarks(*(column[mentions.codes != NEUTRAL_CODE] for column in remarks))
         yield _Run(marker.lines(texts, tokens, deciding, codes), scored.scores, np.diff(tokens.text_offsets), remarks)

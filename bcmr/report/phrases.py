@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bcmr.model.about import Places
 from bcmr.model.counting import NEUTRAL_CODE
 from bcmr.report.marking import negator_of
-from bcmr.runtime.arrays import Floats, Ints
+from bcmr.runtime.arrays import Bytes, Floats, Ints
 from bcmr.runtime.hashing import Numbering, chain, first_positions, mix
 from bcmr.runtime.jit import helper, kernel
 from bcmr.subjects.grammar import grammar_of, is_listed
@@ -43,6 +44,18 @@ def _telling_share(key: int, lists: _Lists) -> float:
     return 1.0 if is_listed(key, lists.adjectives) else _OTHER_SHARE * is_listed(key, lists.others)
 
 
+@helper
+def _is_anothers(places: Places, mention: int, word: int, marks: Bytes) -> bool:
+    """Whether the word belongs to the next subject on its side, as "slow" does in "the food, but slow service"."""
+    other = mention + (1 if word >= places.ends[mention] else -1)
+    if other < 0 or other == len(places.starts) or places.sentences[other] != places.sentences[mention]:
+        return False
+    if other < mention:
+        return word < places.ends[other] < places.starts[mention]  # type: ignore[no-any-return]
+    opens_with_it = places.starts[other] == word + 1 and not marks[word + 1] & CLAUSE_START
+    return opens_with_it or places.ends[mention] < places.starts[other] <= word  # type: ignore[no-any-return]
+
+
 @kernel
 def _choose(tokens: Tokens, leans: Floats, mentions: Mentions, lists: _Lists, out: Chosen) -> None:
     attended, marks = mentions.attended, tokens.marks
@@ -56,7 +69,7 @@ def _choose(tokens: Tokens, leans: Floats, mentions: Mentions, lists: _Lists, ou
             is_missing = word == start and marks[word] & NEGATED and negator_of(marks, word) == word - 1  # "no taste"
             if weight > most and (is_missing or not start <= word < end):
                 weight *= 1.0 if is_missing else _telling_share(tokens.hashes[word], lists)
-                if weight > most:
+                if weight > most and not _is_anothers(mentions.places, mention, word, marks):
                     best, most = word, weight
         out.prefixes[mention] = out.words[mention] = out.suffixes[mention] = best
         if best < 0:

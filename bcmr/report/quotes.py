@@ -10,7 +10,9 @@ from bcmr.runtime.arrays import Array, Bools, Ints, owners_of
 _PHRASES, _VERDICT_PHRASES = 6, 2
 _QUOTES = {False: 4, True: 2}  # complaints, and praise
 _GROUP_QUOTES = {False: 2, True: 1}
-_VERDICT_PENALTY = 0.7  # of a quote's merit
+# In a quote's merit.
+_VERDICT_PENALTY = 0.7
+_MERIT_GAP = 1.0  # how far below the best a quote may be, to illustrate a common phrase
 
 
 class Said(NamedTuple):
@@ -51,7 +53,8 @@ class Quotes:
         own = np.flatnonzero((remarks.subjects == subject) & (remarks.is_praise == is_praise))
         commonest, phrases = self._commonest(own), remarks.phrases[own]
         best_of_each = np.sort(np.unique(phrases, return_index=True)[1])
-        choices = [own[phrases == phrase][:3] for phrase, _ in commonest if not self._is_verdict[phrase]]
+        is_good = remarks.merits[own] >= remarks.merits[own].max(initial=0) - _MERIT_GAP
+        choices = [own[is_good & (phrases == phrase)][:3] for phrase, _ in commonest if not self._is_verdict[phrase]]
         quotes: list[int] = []
         said: set[int] = set()
         for remark in np.concatenate([*choices, own[best_of_each][:20]]).tolist():
