@@ -90,6 +90,7 @@ class _Read(NamedTuple):
     tokens: Tokens
     scored: Scored  # by sentence, as are the codes
     codes: Ints
+    leans: Floats  # by word
     mentions: Mentions
     chosen: Chosen
     deciding: Array
@@ -105,7 +106,12 @@ def _read(model: CountingModel, subjects: Subjects, phrases: Phrases, texts: Tex
     has_one = chosen.words >= 0
     wanted[chosen.words[has_one]] = mentions.codes[has_one] - NEUTRAL_CODE
     deciding = deciding_rows(contributions, len(scored.scores), wanted)
-    return _Read(texts, tokens, scored, model.codes(scored), mentions, chosen, deciding)
+    return _Read(texts, tokens, scored, model.codes(scored), weights.leans, mentions, chosen, deciding)
+
+
+def _saturated(values: Floats, are_typical: Bools) -> Floats:
+    """From 0 to 1, so that the very strongest gain little on the strong."""
+    return np.tanh(values * are_typical.sum() / max(1.5 * values[are_typical].sum(), 1e-9))  # type: ignore[no-any-return]
 
 
 def _merits(read: _Read) -> Floats:
@@ -118,15 +124,16 @@ def _merits(read: _Read) -> Floats:
     reviews = owners_of(read.tokens.text_offsets)
     review_signs = np.sign(np.bincount(reviews, read.scored.scores))[reviews[places.sentences]]
     agreement = (read.codes[places.sentences] == read.mentions.codes) + 0.7 * (review_signs == signs)
-    sizes = np.abs(read.mentions.attended.scored.scores)
-    strength = np.tanh(sizes * len(sizes) / max(sizes.sum(), 1e-9))
-    return 2 * (comfort + closeness + strength) + agreement  # type: ignore[no-any-return]
+    scores, opinions = read.mentions.attended.scored
+    sureness = _saturated(np.maximum(np.abs(scores) + opinions, 0), signs != 0)
+    bite = _saturated(np.abs(read.leans[words]) * (words >= 0), words >= 0)
+    return 2 * (comfort + closeness + sureness + bite) + agreement  # type: ignore[no-any-return]
 
 
 def _runs(reads: Iterable[_Read], marker: Marker, phrases: Phrases) -> Iterator[_Run]:
     sentences_before = 0
     for read in reads:
-        texts, tokens, scored, codes, mentions, chosen, deciding = read
+        texts, tokens, scored, codes, _, mentions, chosen, deciding = read
         remarks = Remarks(
             sentences=sentences_before + mentions.places.sentences,
             subjects=mentions.subjects,

@@ -18,7 +18,7 @@ from bcmr.text.words import CLAUSE_START, NEGATED, STOPWORD
 
 # What a word's weight counts for in the choice, where it is not an adjective that says something.
 _VERDICT_SHARE, _OTHER_SHARE = 0.4, 0.3
-_LEAST_SHARE = 0.06  # of the subject's score, or no one word says it
+_LEAST_SHARE = 0.08  # of the subject's score, or no one word says it
 
 
 class _Lists(NamedTuple):

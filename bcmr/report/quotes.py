@@ -11,8 +11,8 @@ _PHRASES, _VERDICT_PHRASES = 6, 2
 _QUOTES = {False: 4, True: 2}  # complaints, and praise
 _GROUP_QUOTES = {False: 2, True: 1}
 # In a quote's merit.
-_VERDICT_PENALTY = 0.7
-_MERIT_GAP = 1.0  # how far below the best a quote may be, to illustrate a common phrase
+_VERDICT_PENALTY = 1.2
+_MERIT_GAP = 0.9  # how far below the best a quote may be, to illustrate a common phrase
 
 
 class Said(NamedTuple):
