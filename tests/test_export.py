@@ -15,6 +15,7 @@ from bcmr import BcmrError
 from bcmr.loading.models import METHODS, export, save_calibration
 from bcmr.serve.live import LiveModel
 from tests.conftest import pairs
+from tools.data import write_rows
 
 TEXTS = ["The room was dirty. Minutes to downtown.", "The pool was superb.", "qqq", ""]
 
@@ -131,3 +132,12 @@ def test_a_server_keeps_a_urls_signature_to_itself(exported, website, caplog):
 def test_to_and_from_an_object_store(model):
     export(model, "memory://models/hotels.bcmr")
     assert answers(bcmr.load("memory://models/hotels.bcmr")) == answers(model)
+
+
+def test_corrections_are_exported_and_rolled_back(model, model_path, cli, tmp_path):
+    folder, text = shutil.copytree(model_path, tmp_path / "copy"), "The pool was superb."
+    cli("teach", "-m", folder, write_rows(tmp_path / "corrections.jsonl", [{"text": text, "label": "negative"}]))
+    cli("export", "-m", folder, "-o", tmp_path / "taught.bcmr")
+    cli("rollback", "-m", folder)
+    assert bcmr.load(tmp_path / "taught.bcmr").predict([text]) == ["negative"]
+    assert answers(bcmr.load(folder)) == answers(model)
