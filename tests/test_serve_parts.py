@@ -70,3 +70,14 @@ def test_other_kinds_of_model_give_their_own_fields(method, are_sets, rows, tmp_
     texts = ["The room was dirty.", "Superb.", "", "Номер грязный"]
     for result, text in zip(msgspec.to_builtins(Answerer(model).results(texts)), texts, strict=True):
         assert [result] == bulk_results(model, [text])
+
+
+def test_a_model_of_another_script_gives_probabilities(tmp_path):
+    rows = [
+        (f"{'Номер отличный' if stars > 3 else 'Номер грязный'} {number}", stars)
+        for number in range(30)
+        for stars in (1, 5)
+    ]
+    model, texts = bcmr.train(rows, tmp_path / "model"), ["Номер грязный", "Latin letters only"]
+    assert model.predict(texts) == ["negative", ""]
+    assert msgspec.to_builtins(Answerer(model).results(texts)) == bulk_results(model, texts)

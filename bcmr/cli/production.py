@@ -35,9 +35,10 @@ def rollback(model_path: str | None) -> None:
       bcmr rollback -m model
     """
     from bcmr.index.publish import roll_back
+    from bcmr.loading.built_in import model_folder
     from bcmr.loading.models import load
 
-    folder = shared.model_folder(model_path)
+    folder = model_folder(model_path)
     roll_back(folder)
     model = load(folder)
     say(f"Rolled {folder} back to generation {model.generation.name}, digest {model.info()['digest']}.")

@@ -42,7 +42,8 @@ class Answerer:
         self._labels = np.array(model.labels, object)
         model.generation.verify()
         jit.expect()
-        [explained] = model.explain_all([_WARMING_TEXT])
+        sample = from_strings([_WARMING_TEXT])
+        explained = model.explain_tokens(sample, tokenise(sample, model.language))  # even if it reads another script
         self._has_probabilities = explained.probabilities is not None
         self.results([_WARMING_TEXT])
 
