@@ -126,6 +126,11 @@ def model(tmp_path_factory, corpus):
 
 
 @pytest.fixture(scope="session")
+def model_alone(tmp_path_factory, corpus):
+    return bcmr.train(corpus, tmp_path_factory.mktemp("alone") / "model", from_scratch=True)
+
+
+@pytest.fixture(scope="session")
 def model_path(model):
     return model.generation.folder
 

@@ -29,7 +29,7 @@ def on_terminal(*arguments, **environment):
 def test_train_then_lookup(corpus, model, tmp_path):
     trained = run("train", corpus, "--json", cwd=tmp_path)
     assert json.loads(trained.stdout) == json.loads(run("info", "--json", cwd=tmp_path).stdout) == model.info()
-    assert "\x1b" not in trained.stderr and "too few to trust" in trained.stderr and "1,000" in trained.stderr
+    assert "\x1b" not in trained.stderr and "Warning" not in trained.stderr
     shown = run("lookup", "Minutes to downtown.", env={**os.environ, "BCMR_MODEL": str(tmp_path / "model")}).stdout
     assert shown.startswith("positive") and " in good reviews (" in shown and "\x1b" not in shown
 
@@ -45,7 +45,7 @@ def test_lookup_json_is_the_same_cold_and_compiled(model, model_path):
             pytest.approx(explained.score),
         )
         assert [item["pattern"] for item in answer["evidence"]] == [item.pattern for item in explained.evidence]
-    assert {item["kind"] for item in answers[0]["evidence"]} == {"phrase", "sentence", "word list"}
+    assert {item["kind"] for item in answers[0]["evidence"]} == {"phrase", "built in"}
     assert answers[1]["evidence"] == []
 
 
@@ -96,7 +96,7 @@ def test_each_mistake_gets_one_message(tmp_path, corpus):
         (("train", corpus, "-o", "mine"), "not a bcmr model"),
         (("train", corpus, "--memory", "lots"), "Cannot read --memory"),
         (("train", corpus, "--scheduler", "tcp://127.0.0.1:1"), "needs --shards"),
-        (("lookup", "x"), "There is no model"),
+        (("lookup", "-m", "model", "x"), "There is no model"),
         (("lookup", "-m", "mine", "x"), "not a bcmr model folder"),
     ]:
         done = run(*arguments, status=1, cwd=tmp_path)
@@ -107,6 +107,7 @@ def test_each_mistake_gets_one_message(tmp_path, corpus):
 def test_ten_reviews_train(cli, tmp_path):
     cli("train", write_rows(tmp_path / "ten.jsonl", made_up_rows(10)), "-o", tmp_path / "model")
     assert bcmr.load(tmp_path / "model").predict(["Wonderful.", "Terrible."]) == ["positive", "negative"]
+    assert "too few to trust" in cli("train", tmp_path / "ten.jsonl", "-o", tmp_path / "model", "--from-scratch").err
 
 
 def test_the_demo_says_so_and_labels_no_file_unasked(cli, corpus, model, tmp_path, monkeypatch):

@@ -69,8 +69,8 @@ def test_an_explanation_renders_as_text_in_a_notebook(model):
     assert "<script>" not in page and "&lt;script&gt;" in page and ">dirty</mark>" in page
 
 
-def test_the_corpus_overrules_the_word_list(train, model):
-    assert [item.kind for item in model.explain("Horrific.").evidence] == ["word list"]
+def test_the_corpus_overrules_the_word_list(train, model_alone):
+    assert [item.kind for item in model_alone.explain("Horrific.").evidence] == ["word list"]
     slang = train(
         [(f"That trick {number} was {'sick' if number % 2 else 'tame'}.", 1 + 4 * (number % 2)) for number in range(80)]
     )
