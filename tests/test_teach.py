@@ -46,7 +46,7 @@ def test_corrections_hold_spread_show_and_outlast_retraining(cli, folder, model,
         bcmr.train(pairs(rows[:500]), folder),
         bcmr.train(pairs(rows[:500]), folder, from_scratch=True),
     ):
-        assert later.predict(CORRECTIONS) == list(CORRECTIONS.values()) and later.info()["corrections"] == 6
+        assert later.predict(list(CORRECTIONS)) == list(CORRECTIONS.values()) and later.info()["corrections"] == 6
     with pytest.raises(bcmr.BcmrError, match="holds corrections"):
         bcmr.train(pairs(rows[:100]), folder, method="svm")
 
@@ -55,7 +55,7 @@ def test_later_corrections_join_or_replace_earlier_ones(cli, folder, model, tmp_
     cli("teach", "-m", folder, as_file(tmp_path, CORRECTIONS))
     change = as_file(tmp_path, {"THE KETTLE SINGS!": "neutral"})
     cli("teach", "-m", folder, change)
-    assert bcmr.load(folder).predict(CORRECTIONS) == ["neutral", *list(CORRECTIONS.values())[1:]]
+    assert bcmr.load(folder).predict(list(CORRECTIONS)) == ["neutral", *list(CORRECTIONS.values())[1:]]
     cli("teach", "-m", folder, change, "--replace")
     assert bcmr.load(folder).scores(["The bed was awful."]) == pytest.approx(
         model.scores(["The bed was awful."]), abs=0.05
@@ -69,5 +69,5 @@ def test_the_built_in_model_and_an_old_one_can_be_taught(cli, tmp_path, monkeypa
     before = bcmr.load("old/count").scores(["Minutes downtown"])
     for named in ((), ("-m", "old/count")):
         cli("teach", *named, as_file(tmp_path, CORRECTIONS))
-        assert bcmr.load(*named[1:]).predict(CORRECTIONS) == list(CORRECTIONS.values())
+        assert bcmr.load(*named[1:]).predict(list(CORRECTIONS)) == list(CORRECTIONS.values())
     assert bcmr.load("old/count").scores(["Minutes downtown"]) == before

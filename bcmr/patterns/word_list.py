@@ -14,7 +14,7 @@ from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import tokenise
 from bcmr.text.words import NEGATOR, STOPWORD
 
-_LISTED_VALENCE = 2.0  # of every word in a language's own short list; about VADER's for "good"
+_LISTED_VALENCE = 4.0  # the top of the scale, since a language's own list has only its plainest verdicts
 _PLAIN_WORD = re.compile(r"(?=.*[aeiouy])[a-z]{2,}")  # not emoticons or initials
 
 
