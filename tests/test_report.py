@@ -158,6 +158,7 @@ def test_a_file_in_another_language_is_refused(cli, model_path, tmp_path):
             "ring +1 (555) 010-9999 or 06.12.34.56.78 or 555-0199 or 98480 22338",
             "ring xxxxx or xxxxx or xxxxx or xxxxx",
         ),
+        ("&quot;a&#64;b.com&quot;<br />R&D", '"xxxxx"\nR&D'),
         ("on 2019-05-25 at 10.30 we paid 1,250.00, in the 500-1000 range @ home", None),
     ],
 )

@@ -1,7 +1,9 @@
 """The reviews whose text goes into the page: masked, marked and packed, with what each sentence says of a subject."""
 
 import base64
+import html
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from bcmr.corpus.table import string_column
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel
 from bcmr.model.vote import Scored
 from bcmr.report.gather import match_held_out
@@ -24,6 +27,8 @@ from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise
 PACKED_BYTES = 7_000_000  # of the page's 10 MB
 _REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
 _QUOTE_WORDS = 6, 16
+_LINE_BREAK = r"<br\s*/?>"
+_SCRAPED = rf"&#?\w+;|{_LINE_BREAK}"
 _HIDDEN = "xxxxx"  # a word, so that it stays in its sentence
 _PRIVATE = "|".join(
     [
@@ -35,8 +40,12 @@ _PRIVATE = "|".join(
 
 
 def masked(texts: Texts) -> Texts:
-    """Without e-mail addresses and phone numbers."""
-    return from_arrow(pc.replace_substring_regex(to_arrow(texts), _PRIVATE, _HIDDEN))
+    """Without e-mail addresses and phone numbers, and with the line breaks and entities of scraped text spelled out."""
+    column = to_arrow(texts)
+    is_scraped = pc.match_substring_regex(column, _SCRAPED)
+    plain = [html.unescape(re.sub(_LINE_BREAK, "\n", text)) for text in column.filter(is_scraped).to_pylist()]
+    column = pc.replace_with_mask(column, is_scraped, string_column(plain)) if plain else column
+    return from_arrow(pc.replace_substring_regex(column, _PRIVATE, _HIDDEN))
 
 
 def packed(data: bytes | memoryview) -> str:

@@ -12,6 +12,7 @@ _QUOTES = {False: 4, True: 2}  # complaints, and praise
 _GROUP_QUOTES = {False: 2, True: 1}
 # In a quote's merit.
 _VERDICT_PENALTY = 1.2
+_LEAST_MERIT = 5.5  # below it, a quote is as likely about something else
 _MERIT_GAP = 0.9  # how far below the best a quote may be, to illustrate a common phrase
 
 
@@ -61,6 +62,8 @@ class Quotes:
             if len(quotes) == _QUOTES[is_praise]:
                 break
             sentence, phrase = int(remarks.sentences[remark]), int(remarks.phrases[remark])
+            if quotes and remarks.merits[remark] < _LEAST_MERIT:
+                continue
             if phrase not in said and (wording := self._excerpts.line(sentence).casefold()) not in self._quoted:
                 quotes.append(sentence)
                 said.add(phrase)

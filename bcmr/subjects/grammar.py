@@ -42,8 +42,8 @@ class Grammar:
         self.verdicts = hashes("verdicts")  # they say good or bad, and not why
         self.degrees = hashes("degrees")  # they make a complaint of an adjective: "too sweet"
         self._plurals: list[list[str]] = stored.get("plurals", [])  # the singular's ending, and the plural's
-        vague = phrases_of(stored.get("vague", "").split(), language)
-        self.vague = set(map(self.joined, vague))  # nouns, yet no subjects
+        vague = list(map(self.joined, phrases_of(stored.get("vague", "").split(), language)))
+        self.vague = set(vague).union(*map(self.plurals_of, vague))  # nouns, yet no subjects
 
     def joined(self, words: Iterable[str]) -> str:
         return (" " if self.spaced else "").join(words)

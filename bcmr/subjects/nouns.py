@@ -116,6 +116,7 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, _Vocabulary]:
         before_copula=before(is_copula),
     )
     is_named = np.bincount(numbers, places.after_determiner | places.before_copula) >= _NOUN_SHARE * uses
+    is_named |= [word in grammar.vague for word in words]
     descriptions = Descriptions(np.sort(hashes[is_said]), np.sort(hashes[is_content & ~is_said & ~is_named]))
     return places, _Vocabulary(words, uses, stems, descriptions)
 
