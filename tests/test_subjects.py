@@ -41,6 +41,8 @@ def test_subjects_are_whole_merged_and_neither_idioms_nor_verbs(model):
     assert [subjects.names[number] for number in mentions.subjects] == [
         *("ambience", "customer service", "curry", "touch screen")
     ]
+    names = find_subjects(from_strings(sentences), Topics({("service",): "care"}, []), model.language).names
+    assert names[0] == "care" and not any("service" in name for name in names)
 
 
 @pytest.mark.parametrize(

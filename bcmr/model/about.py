@@ -120,7 +120,7 @@ def contributions_about(scorer: Scorer, matches: Matches, attended: Attended) ->
     factors = attended.factors.take(attended.offsets[mentions, None] + within, mode="clip")
     rows["weight"] *= (factors * is_attended).sum(axis=1) / is_member.sum(axis=1)
     rows["text"] = mentions
-    return rows[rows["weight"] != 0]
+    return rows[rows["weight"] != 0]  # type: ignore[no-any-return]
 
 
 def explain_about(model: Labeller, text: str, subject: str) -> Explanation:

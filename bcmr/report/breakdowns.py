@@ -49,7 +49,7 @@ def count_by(opinions: Sequence[Opinions], slices: Ints, count: int) -> Counts:
 
 def _as_seen(verdicts: Array, share: Floats, other: Floats) -> Array:
     """Drops a verdict that the plain shares contradict, since the page could not show it."""
-    return verdicts * (verdicts * (share - other) > 0)  # type: ignore[no-any-return]
+    return verdicts * (verdicts * (share - other) > 0)
 
 
 def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, level: float) -> Array:

@@ -66,6 +66,9 @@ class Remarks(NamedTuple):
     phrases: Ints  # or -1
     merits: Floats  # as a quote
 
+    def take(self, chosen: Array) -> "Remarks":
+        return Remarks._make(column[chosen] for column in self)
+
 
 class _Run(NamedTuple):
     lines: Texts
@@ -149,8 +152,7 @@ def _runs(reads: Iterable[_Read], marker: Marker, phrases: Phrases) -> Iterator[
             is_praise=mentions.codes == POSITIVE_CODE,
             phrases=phrases.number(tokens, chosen),
             merits=_merits(read),
-        )
-        remarks = Remarks(*(column[mentions.codes != NEUTRAL_CODE] for column in remarks))
+        ).take(mentions.codes != NEUTRAL_CODE)
         yield _Run(marker.lines(texts, tokens, deciding, codes), scored.scores, np.diff(tokens.text_offsets), remarks)
         sentences_before += len(codes)
 

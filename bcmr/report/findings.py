@@ -89,7 +89,7 @@ def _shown_subjects(opinions: list[Opinions], topics: int) -> Ints:
     for counts, most in ((complaints, MOST_BLAMED), (praise, MOST_PRAISED)):
         is_shown[np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]] = True
     ranked = np.lexsort((-praise, -complaints))
-    return ranked[is_shown[ranked]]  # type: ignore[no-any-return]
+    return ranked[is_shown[ranked]]
 
 
 def _scale_of(reviews: Reviews, source: Source, options: ReadOptions) -> Scale | None:

@@ -124,7 +124,8 @@ def _group_details(findings: Findings, quotes: Quotes) -> list[dict[str, Any]]:
     slices = np.where(groups.of_reviews < count, groups.of_reviews, -1)
     subjects = np.full(len(findings.reviews.opinions), -1)
     subjects[findings.found_as] = 1 + np.arange(len(findings.found_as))
-    chosen, details = quotes.by_group(slices[findings.excerpted], subjects), []
+    chosen = quotes.by_group(slices[findings.excerpted], subjects)
+    details: list[dict[str, Any]] = []
     cells = np.stack([groups.counts.negative, groups.counts.positive, groups.verdicts, groups.trends], axis=2)
     for group, rows in enumerate(cells[:count].tolist()):
         judged = [subject for subject, (negative, positive, _, _) in enumerate(rows) if subject and negative + positive]
@@ -144,8 +145,8 @@ def _group_details(findings: Findings, quotes: Quotes) -> list[dict[str, Any]]:
         width = len(periods.names)
         cells = np.where((slices < 0) | (periods.of_reviews < 0), -1, slices * width + periods.of_reviews)
         series = np.column_stack(count_by(findings.opinions[:1], cells, count * width)).reshape(count, width, 3)
-        for group, own in zip(details, series, strict=True):
-            group["series"] = own.T.tolist()
+        for detail, own in zip(details, series, strict=True):
+            detail["series"] = own.T.tolist()
     return details
 
 

@@ -53,7 +53,7 @@ def _is_anothers(places: Places, mention: int, word: int, marks: Bytes) -> bool:
     if other < mention:
         return word < places.ends[other] < places.starts[mention]  # type: ignore[no-any-return]
     opens_with_it = places.starts[other] == word + 1 and not marks[word + 1] & CLAUSE_START
-    return opens_with_it or places.ends[mention] < places.starts[other] <= word  # type: ignore[no-any-return]
+    return opens_with_it or places.ends[mention] < places.starts[other] <= word
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.report.excerpts import Excerpts, Remarks
+from bcmr.report.excerpts import Excerpts
 from bcmr.runtime.arrays import Array, Bools, Ints, owners_of
 
 _PHRASES, _VERDICT_PHRASES = 6, 2
@@ -34,7 +34,7 @@ class Quotes:
         self._is_verdict = np.array([*excerpts.phrases.is_verdict, True])  # the last stands for no phrase
         merits = excerpts.remarks.merits - _VERDICT_PENALTY * self._is_verdict[excerpts.remarks.phrases]
         order = np.argsort(-merits, kind="stable")
-        self._remarks = Remarks(*(column[order] for column in excerpts.remarks))  # the best quotes first
+        self._remarks = excerpts.remarks.take(order)  # the best quotes first
         self._reviews = owners_of(excerpts.offsets)[self._remarks.sentences]
         self._quoted: set[str] = set()
 

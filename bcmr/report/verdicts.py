@@ -28,7 +28,7 @@ def strata_of(words: Ints, groups: Ints | None = None) -> Ints:
     bins = int(np.clip(len(words) // (_REVIEWS_PER_STRATUM * max(is_large.sum(), 1)), *_LENGTH_BINS))
     # Long reviews hold more of the complaints, so they get more of the bins.
     edges = np.quantile(words, np.arange(1, bins) / bins, weights=np.sqrt(words), method="inverted_cdf")
-    return (np.cumsum(is_large) * is_large)[groups] * bins + np.searchsorted(edges, words)  # type: ignore[no-any-return]
+    return (np.cumsum(is_large) * is_large)[groups] * bins + np.searchsorted(edges, words)
 
 
 class _Excess(NamedTuple):
@@ -69,7 +69,7 @@ class _Cells:
         rate = all_hits / np.maximum(total, 1)
         variance = sizes * rate * (1 - rate) * (total - sizes) / np.maximum(total - 1, 1)
         columns = hits * (variance > 0), sizes * rate * (variance > 0), variance
-        return _Excess(*(np.bincount(self._slices, column, self._count) for column in columns))
+        return _Excess(*(np.bincount(self._slices, column, self._count).astype(float) for column in columns))
 
 
 def compare(

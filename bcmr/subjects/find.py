@@ -19,7 +19,7 @@ SURVEYED_BYTES = 2_000_000
 
 
 def _with_plurals(names: dict[Phrase, str | None], grammar: Grammar) -> dict[Phrase, str | None]:
-    plurals = {}
+    plurals: dict[Phrase, str | None] = {}
     for phrase, name in names.items():
         head = 0 if grammar.head_first else len(phrase) - 1
         plurals |= {(*phrase[:head], form, *phrase[head + 1 :]): name for form in grammar.plurals_of(phrase[head])}
@@ -34,6 +34,8 @@ def find_subjects(sample: Texts, topics: Topics, language: Language) -> Subjects
     nouns, descriptions = find_nouns(tokenise(sample.part(0, surveyed), language), grammar)
     for noun in nouns:
         phrases = list(itertools.product(*noun.forms))
+        if len(noun.forms) > 1 and any((word,) in topics.names for forms in noun.forms for word in forms):
+            continue  # "room service" would take mentions from the user's topic "service"
         if len(phrases[0]) > 1 and grammar.spaced:
             phrases += [("".join(phrase),) for phrase in phrases]  # "touch screen" and "touchscreen" are one
         name = next((names[phrase] for phrase in phrases if phrase in names), noun.name)

@@ -83,7 +83,7 @@ def _survey(tokens: Tokens, grammar: Grammar) -> tuple[_Places, _Vocabulary]:
     numbers = numbering.add(tokens.hashes)
     firsts, hashes, uses = first_positions(numbers, numbering.count), numbering.keys, np.bincount(numbers)
     words = tokens.words(firsts)
-    continues = tokens.marks & CLAUSE_START == 0
+    continues: Bools = tokens.marks & CLAUSE_START == 0
 
     def after(is_kind: Bools) -> Bools:
         return _shifted(is_kind[numbers], -1) & continues
@@ -180,9 +180,7 @@ def find_nouns(tokens: Tokens, grammar: Grammar) -> tuple[list[Noun], Descriptio
         forms[words[stem_of[number]]].append(words[number])
 
     def is_vague(stems: list[str]) -> bool:
-        return grammar.joined(stems) in grammar.vague or all(
-            not grammar.vague.isdisjoint(forms[stem]) for stem in stems
-        )
+        return grammar.joined(stems) in grammar.vague or grammar.vague.issuperset(stems)
 
     kept = [stems for _, stems in sorted(found) if not is_vague(stems)][:MOST_NOUNS]
     nouns = [Noun(grammar.joined(forms[stem][0] for stem in stems), [forms[stem] for stem in stems]) for stems in kept]
