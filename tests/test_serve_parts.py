@@ -9,9 +9,11 @@ import pytest
 
 import bcmr
 from bcmr.loading.models import save_calibration
+from bcmr.patterns.method import Method
 from bcmr.serve import app, messages
 from bcmr.serve.answers import Answerer
 from bcmr.serve.live import LiveModel
+from bcmr.text.language import shipped_language
 from tests.test_serve import bulk_results
 from tools.data import write_rows
 
@@ -72,12 +74,10 @@ def test_other_kinds_of_model_give_their_own_fields(method, are_sets, rows, tmp_
         assert [result] == bulk_results(model, [text])
 
 
-def test_a_model_of_another_script_gives_probabilities(tmp_path):
-    rows = [
-        (f"{'Номер отличный' if stars > 3 else 'Номер грязный'} {number}", stars)
-        for number in range(30)
-        for stars in (1, 5)
-    ]
-    model, texts = bcmr.train(rows, tmp_path / "model"), ["Номер грязный", "Latin letters only"]
+def test_a_model_of_another_script_gives_probabilities(train):
+    remarks = {1: "房间很脏", 5: "服务非常好"}
+    reviews = [(f"{remark} {number}", stars) for number in range(30) for stars, remark in remarks.items()]
+    model = train(reviews, Method(shipped_language("zh")), language="zh")
+    texts = [remarks[1], "Latin letters only"]
     assert model.predict(texts) == ["negative", ""]
     assert msgspec.to_builtins(Answerer(model).results(texts)) == bulk_results(model, texts)
