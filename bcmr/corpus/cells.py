@@ -81,7 +81,8 @@ def _is_literal(data: Bytes, record: int, opening: int, closing: int, dialect: D
     lines, rows = _count_lines(data, record, closing, dialect)
     has_escapes = find(data, opening + 1, closing, QUOTE, QUOTE, QUOTE) < closing
     is_needless = dialect.separator == TAB and not has_escapes and closing > opening + 1
-    return 5 * rows >= 4 * lines and (lines > 1 or is_needless)
+    joins_cells = find(data, opening, closing, dialect.separator, LINE_FEED, RETURN) < closing
+    return 5 * rows >= 4 * lines and (joins_cells or is_needless)
 
 
 @helper

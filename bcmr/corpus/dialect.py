@@ -63,4 +63,4 @@ def find_dialect(head: str, options: ReadOptions) -> Dialect:
 
 
 def _faults(records: Records) -> tuple[bool, int, int]:
-    return bool(records.fault), -len(records.data), _bare_quotes(records)
+    return bool(records.fault), _bare_quotes(records), -len(records.data)
