@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ model_option = click.option(
     "model_path",
     type=PATH,
     metavar="MODEL",
-    help="The model's folder or URL. Default: $BCMR_MODEL, else ./model.",
+    help="The model's folder, file or URL. Default: $BCMR_MODEL, else ./model, else the built-in model.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 vote_option = click.option(
@@ -96,15 +95,11 @@ def read_options(command: Command) -> Command:
     )(with_options)
 
 
-def model_folder(path: str | None) -> str:
-    return path or os.environ.get("BCMR_MODEL") or "model"
-
-
 def open_model(path: str | None, *, labels_a_file: bool = False) -> "Model":
-    from bcmr.loading.models import load
+    from bcmr.loading.built_in import find_model, model_folder
     from bcmr.model.base import DEMO_NOTE
 
-    model = load(model_folder(path))
+    model = find_model(path, say)
     if model.is_demo and labels_a_file and not path:
         raise BcmrError(f"{DEMO_NOTE} To label a file with it anyway, name it: -m {model_folder(path)}")
     if model.is_demo:

@@ -7,16 +7,18 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bcmr.corpus.table import AS_WRITTEN, TYPED_FORMS, as_text, string_column, to_json
+from bcmr.corpus.table import AS_WRITTEN, TYPED_FORMS, as_text, number_column, string_column, to_json
 from bcmr.runtime import storage
+from bcmr.runtime.arrays import Bytes
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.threads import map_ahead
 from bcmr.text.safe import printable
-from bcmr.text.texts import from_arrow
+from bcmr.text.texts import Texts, from_arrow, to_arrow
 
 _SUFFIXES = {
     ".csv": "csv",
@@ -26,7 +28,8 @@ _SUFFIXES = {
     ".parquet": "parquet",
     ".xlsx": "xlsx",
 }
-_FORMULA = r"^(\s*[=@]|\s*[+-].|[\t\r]|[＝＋－＠])"
+_FORMULA = r"(?s)^(\s*[=@]|\s*[+-].|[\t\r]|[＝＋－＠])"
+_FORMULA_STARTS = np.isin(np.arange(256), list("=@+-＝ \t\r\n\f".encode()))
 _NUMBER = r"^[+-]?[\d.,]*\d([eE][+-]?\d+)?%?$"
 
 
@@ -65,33 +68,35 @@ def _joined(*parts: Any) -> Any:
     return pc.binary_join_element_wise(*(_text(part) if isinstance(part, str) else part for part in parts), _text(""))
 
 
-def _json_values(column: Any) -> Any:
-    kind = column.type
+def _bytes_of(strings: Any) -> Bytes:
+    texts = from_arrow(strings)
+    return texts.data[texts.offsets[0] : texts.offsets[-1]]
+
+
+def _json_parts(column: Any) -> list[Any]:
+    """What to join for each row's value."""
+    kind, text = column.type, as_text(column)
     if pa.types.is_floating(kind):
-        values = pc.if_else(pc.is_finite(column), as_text(column), _text("null"))
-    elif pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind):
-        values = as_text(column)
-    elif pc.any(pc.match_substring_regex(text := as_text(column), r'["\\\x00-\x1f]')).as_py():
-        values = string_column(list(map(to_json, text.to_pylist())))
-    else:
-        values = _joined('"', text, '"')
-    return pc.coalesce(values, _text("null"))
+        text = pc.if_else(pc.is_finite(column), text, _text("null"))
+    elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind)):
+        data = _bytes_of(text)
+        if not (text.null_count or ((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any()):
+            return ['"', text, '"']
+        text = string_column(list(map(to_json, text.to_pylist())))
+    return [pc.coalesce(text, _text("null"))]
 
 
-def _json_lines(table: Any) -> bytes:
+def _json_lines(table: Any) -> Bytes:
     names, columns = unique_names(table.column_names), [column.combine_chunks() for column in table.columns]
-    opening: Any = "{"
+    parts: list[Any] = ["{"]
     if names[0] == AS_WRITTEN:
-        unclosed = pc.ascii_rtrim_whitespace(
-            pc.binary_slice(columns[0].cast(pa.large_binary()), 0, -1).cast(pa.large_string())
-        )
-        opening = _joined(unclosed, pc.if_else(pc.ends_with(unclosed, "{"), _text(""), _text(", ")))
+        written = columns[0]
+        parts = [pc.binary_slice(written.cast(pa.large_binary()), 0, -1).view(pa.large_string())]
+        parts.append(pc.if_else(pc.match_substring_regex(written, r"^\{\s*\}"), _text(""), _text(", ")))
         names, columns = names[1:], columns[1:]
-    parts = [opening]
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
-        parts += [", " * (position > 0) + to_json(name) + ": ", _json_values(column)]
-    lines = from_arrow(_joined(*parts, "}\n"))
-    return lines.data[lines.offsets[0] : lines.offsets[-1]].tobytes()
+        parts += [", " * (position > 0) + to_json(name) + ": ", *_json_parts(column)]
+    return _bytes_of(_joined(*parts, "}\n"))
 
 
 def _without_formulas(column: Any) -> Any:
@@ -99,10 +104,17 @@ def _without_formulas(column: Any) -> Any:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column
     text = as_text(column)
-    is_formula = pc.match_substring_regex(text, "(?s)" + _FORMULA)
-    if not pc.any(is_formula).as_py():
+    cells = from_arrow(text)
+    # Few cells start as a formula may, and only those are worth a regular expression.
+    starts = cells.data.take(cells.offsets[:-1], mode="clip") if len(cells.data) else cells.data
+    suspects = np.flatnonzero(_FORMULA_STARTS[starts])
+    found = text.take(number_column(suspects))
+    is_formula = pc.and_not(pc.match_substring_regex(found, _FORMULA), pc.match_substring_regex(found, _NUMBER))
+    places = cells.offsets[suspects[pc.indices_nonzero(is_formula).to_pylist()]] if pc.any(is_formula).as_py() else []
+    if not len(places):
         return text
-    return pc.if_else(pc.and_not(is_formula, pc.match_substring_regex(text, _NUMBER)), _joined("'", text), text)
+    offsets = cells.offsets + np.searchsorted(places, cells.offsets)
+    return to_arrow(Texts(np.insert(cells.data, places, ord("'")), offsets))
 
 
 def _csv_lines(columns: Sequence[Any], separator: str) -> bytes:
@@ -127,7 +139,7 @@ def unique_names(names: Sequence[str]) -> list[str]:
 def encode_table(form: str, numbered: tuple[int, Any]) -> bytes:
     number, table = numbered
     if form == "jsonl":
-        return _json_lines(table) if table.num_rows else b""
+        return _json_lines(table).tobytes() if table.num_rows else b""
     separator = "\t" if form == "tsv" else ","
     header = b"" if number else _csv_lines([string_column([name]) for name in table.column_names], separator)
     return header + _csv_lines(table.columns, separator)

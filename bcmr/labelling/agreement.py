@@ -1,5 +1,6 @@
 """Compares labels with a file's own ratings, which exposes a model from the wrong domain."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -94,4 +95,7 @@ class Agreement:
                 f"It was trained on about {trained_on / checked:.0%} of these reviews, so expect less on new ones."
             )
         if len(shares) <= 2 and rows.total() >= _ENOUGH_ROWS and np.mean(list(shares.values())) < _POOR_AGREEMENT:
-            progress.warn("That is poor. The model may be from another domain: train one on reviews like these.")
+            progress.warn(
+                "That is poor. The model may be from another domain: train one on reviews like these, "
+                f"with `bcmr train {shlex.quote(self._source.table.path)}`."
+            )
