@@ -191,14 +191,13 @@ def test_a_word_of_two_reviews_is_in_no_file_and_moves_no_score(method, rows, tm
     assert model.scores(planted) == model.scores("Ask for Xq, Xq Yq on Zq, Zq.")
 
 
-def test_the_svm_and_the_counts_equal_plain_ones(monkeypatch):
+def test_the_svm_of_n_grams_equals_scikit_learns(monkeypatch):
     monkeypatch.setattr(terms, "_PASSES", 100)
     generator = np.random.default_rng(0)
     classes = generator.integers(3, size=90)
     matrix = generator.random((90, 12)) * (
         generator.random((90, 12)) < 0.2 + 0.2 * np.outer(classes, np.arange(12) % 2)
     )
-    idf = generator.uniform(1, 3, 12).astype(np.float32)
 
     def block(rows):
         sparse = csr_matrix(matrix[rows], dtype=np.float32)
@@ -208,12 +207,11 @@ def test_the_svm_and_the_counts_equal_plain_ones(monkeypatch):
         )
 
     stars = Targets.of_classes(["1", "2", "3"], are_ordered=True)
-    svm, counts = terms.learn(lambda: map(block, (slice(40), slice(40, 90))), idf, stars, 0, ThreadPoolExecutor(2))
+    svm = terms.learn(lambda: map(block, (slice(40), slice(40, 90))), 12, stars, 0, ThreadPoolExecutor(2))
     for step in (0, 1):
         yes, no = (matrix[classes > step] > 0).sum(axis=0), (matrix[classes <= step] > 0).sum(axis=0)
         rate = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
         ratios = np.log((yes + rate) / (no + 1 - rate) * (1 - rate) / rate)
-        assert np.diff(counts.by_feature)[:, step] * idf == pytest.approx(ratios * abs(ratios), abs=1e-5)
         scaled = matrix * np.sqrt(abs(ratios))
         scaled /= np.sqrt((scaled**2).sum(axis=1).mean())
         expected = LinearSVC(C=0.5, tol=1e-8).fit(scaled, classes > step).decision_function(scaled)
@@ -225,7 +223,7 @@ def test_the_mixture_trusts_the_model_that_knows_and_is_calibrated():
     true_logits = generator.normal(0, 2, (4000, 3))
     classes = (true_logits + generator.gumbel(size=true_logits.shape)).argmax(axis=1)
     by_model = np.array([10 * true_logits + [5, 0, 0], generator.normal(size=true_logits.shape)])
-    mixture = fit_mixture(by_model, classes, CLASSES, is_held_out=True)
+    mixture = fit_mixture(by_model, np.ones(2), classes, CLASSES, is_held_out=True)
     assert mixture.scales == pytest.approx([0.1, 0], abs=0.05) and mixture.shares[0] > 0.95
     assert np.abs(softmax(mixture.logits(by_model), 1) - softmax(true_logits, 1)).mean() < 0.02
 

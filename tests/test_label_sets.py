@@ -90,6 +90,7 @@ def test_a_label_is_always_given_where_every_row_had_one(tmp_path):
     model = bcmr.train(pairs, tmp_path / "model", method="perceptron")
     vague, clear = model.predict(["Zzz.", "The parcel never came. I get a blank screen."])
     assert len(vague) == 1 and set(clear) == {"crash", "delivery"}
+    assert model.predict(["Посылка не пришла.", None]) == [[], []]
 
 
 def test_evaluating_sets_matches_scikit_learn(set_model, model_path, cli, tmp_path):

@@ -15,19 +15,19 @@ from sklearn.svm import LinearSVC
 import bcmr
 from tools.data import parser_with_data, print_table, read_rows
 
-CHOSEN_ON = ("apps", "clothing", "household", "restaurants", "video")
-KEPT_OUT = ("books-balanced", "electronics", "employers", "hotels", "movies")
+CHOSEN_ON = ("apps", "clothing", "electronics", "household", "restaurants", "video")
+KEPT_OUT = ("books-balanced", "employers", "hotels", "movies")
 Pairs = list[tuple[str, str]]
 
 
 def star_splits(data: Path, name: str) -> Iterator[tuple[int, Pairs, Pairs]]:
-    """As many positive reviews as negative, and with five classes a quarter more of 3 stars; split 3 to 1."""
+    """As many positive reviews as negative, and with five classes up to a quarter more of 3 stars; split 3 to 1."""
     rows = [row for path in sorted(data.glob(f"reviews/{name}*")) for row in read_rows(path)]
     negative, middling, positive = ([row for row in rows if np.sign(row["stars"] - 3) == side] for side in (-1, 0, 1))
     size = min(len(negative), len(positive))
     polar = negative[:size] + positive[:size]
     tasks = {2: [(row["text"], "positive" if row["stars"] > 3 else "negative") for row in polar]}
-    if len(middling) >= size // 2:
+    if len(middling) >= size // 4:
         tasks[5] = [(row["text"], str(int(row["stars"]))) for row in polar + middling[: size // 2]]
     for classes, pairs in tasks.items():
         random.Random(0).shuffle(pairs)

@@ -23,6 +23,7 @@ from bcmr.runtime.threads import usable_cores
 
 _LTC_SCHEDULE = replace(sequence.SCHEDULE, rate=0.05)
 _MIXED_SCHEDULE = replace(sequence.SCHEDULE, max_epochs=4, enough_steps=1200)  # later epochs add little to the mixture
+_USUAL_SHARES = np.array([0.7, 1.3])  # of the windows and the n-grams
 _LONGEST_NGRAM = 3
 _RARE_LABELS_SHOWN = 5
 SEQUENCE_VOCABULARY = 100_000
@@ -83,30 +84,30 @@ def _fit_windows(job: _Job, method: str, schedule: Schedule) -> tuple[Fitted, Fl
 
 
 def _fit_windows_and_terms(job: _Job) -> Fitted:
-    """SSE-W, the SVM and the counts make different mistakes. Their weighed sum is stored as windows and terms."""
+    """The two make different mistakes, so their logits are added."""
     dataset, targets, longest = job.dataset, job.targets, min(job.choices.ngrams or _LONGEST_NGRAM, _LONGEST_NGRAM)
     (parts, info), window_logits = _fit_windows(job, "sse-w", _MIXED_SCHEDULE)
     job.progress.stage("Weighing n-grams")
     bagged = terms.Bagged(dataset, longest, len(targets.labels), job.pool)
-    svm, counts = terms.learn(bagged.training, bagged.features.idf, targets, job.choices.seed, job.pool)
+    features = len(bagged.features.idf)
+    svm = terms.learn(bagged.training, features, targets, job.choices.seed, job.pool)
     bags, classes = bagged.validation
-    by_model = np.array([window_logits, svm.logits(bags), counts.logits(bags)])
-    mixture = fit_mixture(by_model, classes, targets, dataset.has_own_validation)
+    by_model = np.array([window_logits, svm.logits(bags)])
+    mixture = fit_mixture(by_model, _USUAL_SHARES, classes, targets, dataset.has_own_validation)
     if dataset.has_own_validation and bagged.is_in_memory:  # a larger corpus does not miss its validation split
-        everything = bagged.training_and_validation
-        svm, counts = terms.learn(everything, bagged.features.idf, targets, job.choices.seed, job.pool)
-    of_windows, of_svm, of_counts = mixture.scales.tolist()
+        svm = terms.learn(bagged.training_and_validation, features, targets, job.choices.seed, job.pool)
+    of_windows, of_terms = mixture.scales.tolist()
     parts |= {
         "classifier": of_windows * parts["classifier"],
-        "class_bias": of_windows * parts["class_bias"] + of_svm * svm.bias + mixture.bias,
-        "weights": of_svm * svm.by_feature + of_counts * counts.by_feature,
+        "class_bias": of_windows * parts["class_bias"] + of_terms * svm.bias + mixture.bias,
+        "weights": of_terms * svm.by_feature,
         **bagged.features._asdict(),
     }
     info["settings"]["ngrams"] = longest
     info |= {
         "validation_error": targets.error(mixture.logits(by_model), classes),
-        "patterns": len(bagged.features.idf),
-        "shares": dict(zip(("windows", "svm", "counts"), mixture.shares.round(2).tolist(), strict=True)),
+        "patterns": features,
+        "shares": dict(zip(("windows", "n-grams"), mixture.shares.round(2).tolist(), strict=True)),
     }
     return Fitted(parts, info)
 

@@ -7,10 +7,9 @@ import numpy as np
 from bcmr.documents.targets import Targets
 from bcmr.runtime.arrays import Floats, Ints
 
-# A validation split may be small, so the fit is drawn toward equal shares of logits that are scaled to one spread.
-_USUAL_SHARE = 0.7
+# A validation split may be small, so the fit is drawn toward the usual shares: firmly in their proportions.
 _PULL_TO_USUAL = 0.5
-_PULL_TOGETHER = 10.0
+_PULL_TO_PROPORTIONS = 20.0
 _PULL_OF_BIASES = 1.0
 
 
@@ -30,8 +29,11 @@ def _spreads(by_model: Floats, targets: Targets) -> Floats:
     return np.where(spreads > 1e-6, spreads, 1)
 
 
-def fit_mixture(by_model: Floats, classes: Ints, targets: Targets, is_held_out: bool) -> Mixture:
-    """From logits by model, row and label. Rows that the models learned from give only the spreads."""
+def fit_mixture(by_model: Floats, usual: Floats, classes: Ints, targets: Targets, is_held_out: bool) -> Mixture:
+    """From logits by model, row and label. A share multiplies logits that are scaled to a spread of 1.
+
+    Rows that the models learned from give only the spreads.
+    """
     from scipy.optimize import minimize
 
     models, spreads = len(by_model), _spreads(by_model, targets)
@@ -48,13 +50,15 @@ def fit_mixture(by_model: Floats, classes: Ints, targets: Targets, is_held_out: 
         shares, _, biases = np.split(values, [models, models + 1])
         logits = mixture_of(values).logits(by_model)
         residuals = targets.residuals(logits, classes)
-        apart, unusual = shares - shares.mean(), shares - _USUAL_SHARE
+        apart, unusual = shares - usual * (shares @ usual) / (usual @ usual), shares - usual
         penalty = (
-            _PULL_TOGETHER * apart @ apart + _PULL_TO_USUAL * unusual @ unusual + _PULL_OF_BIASES * biases @ biases
+            _PULL_TO_PROPORTIONS * apart @ apart
+            + _PULL_TO_USUAL * unusual @ unusual
+            + _PULL_OF_BIASES * biases @ biases
         )
         gradients = (
             np.einsum("mrl,rl->m", by_model, residuals) / spreads
-            + 2 * (_PULL_TOGETHER * apart + _PULL_TO_USUAL * unusual),
+            + 2 * (_PULL_TO_PROPORTIONS * apart + _PULL_TO_USUAL * unusual),
             [residuals.sum()],
             is_seen * residuals.sum(axis=0) + 2 * _PULL_OF_BIASES * biases,
         )
@@ -62,5 +66,5 @@ def fit_mixture(by_model: Floats, classes: Ints, targets: Targets, is_held_out: 
 
     biases = np.zeros(1 + len(targets.labels))
     bounds = [(0, None)] * models + [(None, None)] * len(biases)
-    start = np.append(np.full(models, _USUAL_SHARE), biases)
+    start = np.append(usual, biases)
     return mixture_of(minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x)

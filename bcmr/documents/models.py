@@ -16,6 +16,7 @@ from bcmr.model.evidence import spans_of
 from bcmr.model.explanation import BASELINE, Evidence, Explanation, evidence_line
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Bools, Floats, Ints
+from bcmr.runtime.errors import BcmrError
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens
 
@@ -43,6 +44,9 @@ class DocumentModel(Model):
         offsets = tokens.sentence_offsets[text_offsets]
         return np.sum([scorer.logits(tokens.hashes, offsets) for scorer in self._scorers], axis=0), np.diff(offsets) > 0
 
+    def _whole_text_logits(self, tokens: Tokens) -> tuple[Floats, Bools]:
+        return self._logits(tokens, tokens.text_offsets)
+
     def _contrasts(self, logits: Floats) -> Floats:
         """The score is a difference of logits: the second of two classes less the first, or the best less the next."""
         if logits.shape[1] == 2:
@@ -59,13 +63,17 @@ class DocumentModel(Model):
         return self._labelled(*self._logits(tokens, text_offsets))
 
     def chances(self, tokens: Tokens, text_offsets: Ints) -> Floats:
+        return self.label_with_chances(tokens, text_offsets)[1]
+
+    def label_with_chances(self, tokens: Tokens, text_offsets: Ints) -> tuple[Labelled, Floats]:
         if self.method == "svm":
-            return super().chances(tokens, text_offsets)
-        return chances_of(self._logits(tokens, text_offsets)[0], self.are_sets)
+            raise BcmrError("The method svm gives scores, not probabilities. Use scores(), or --method sse-w.")
+        logits, has_words = self._logits(tokens, text_offsets)
+        return self._labelled(logits, has_words), chances_of(logits, self.are_sets)
 
     def logits(self, texts: Iterable[str | None]) -> Floats:
         """A row for each text and a column for each of `classes`; for the SVM, its margins."""
-        [logits, _], _ = self._map_texts(texts, lambda tokens: self._logits(tokens, tokens.text_offsets))
+        [logits, _], _ = self._map_texts(texts, self._whole_text_logits)
         return logits
 
     def _evidence(self, tokens: Tokens, first: int, last: int, contrast: Floats) -> tuple[list[Evidence], Floats]:
@@ -143,8 +151,9 @@ class LabelSetModel(DocumentModel):
 
     def predict(self, texts: Iterable[str | None]) -> list[list[str]]:  # type: ignore[override]
         """A list of labels for each text."""
-        columns, _ = self._map_texts(texts, lambda tokens: self._logits(tokens, tokens.text_offsets))
-        return self._named(*columns)
+        (logits, has_words), unlabelled = self._map_texts(texts, self._whole_text_logits)
+        has_words[unlabelled] = False
+        return self._named(logits, has_words)
 
     def explain_tokens(self, texts: Texts, tokens: Tokens) -> Explanation:
         [labels] = self.label_sets(tokens, tokens.text_offsets)

@@ -1,8 +1,7 @@
-"""Two linear models of a review's TF-IDF n-grams, for SSE-W to be mixed with.
+"""A linear model of a review's TF-IDF n-grams, for SSE-W to be mixed with.
 
-One counts: an n-gram weighs the signed square of its log odds ratio, as a phrase of the counting
-model does. The other is an SVM that penalises an n-gram less the larger that ratio is, after
-Wang and Manning's NBSVM. Both answer each of the targets' questions separately.
+It is an SVM that penalises an n-gram less the larger its counted log odds ratio is, after Wang and
+Manning's NBSVM. It answers each of the targets' questions separately.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -33,8 +32,6 @@ class Block(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """A linear model's part of the logits."""
-
     by_feature: Float32s  # and label
     bias: Floats
 
@@ -85,24 +82,23 @@ def _log_odds_ratios(yes: Floats, every: Floats) -> Floats:
     return np.log((yes / base_rate + _SMOOTHING) / ((every - yes) / (1 - base_rate) + _SMOOTHING))  # type: ignore[no-any-return]
 
 
-def learn(
-    blocks: Callable[[], Iterable[Block]], idf: Float32s, targets: Targets, seed: int, pool: Executor
-) -> tuple[Weights, Weights]:
-    """The SVM and the counts. Threads share the questions, so their number changes nothing."""
+def learn(blocks: Callable[[], Iterable[Block]], features: int, targets: Targets, seed: int, pool: Executor) -> Weights:
+    """Threads share the questions, so their number changes nothing."""
     answers, effects = targets.questions()
-    yes, every, squares = np.zeros((len(answers), len(idf))), np.zeros(len(idf)), np.zeros(len(idf))
+    yes, every, squares = np.zeros((len(answers), features)), np.zeros(features), np.zeros(features)
     duals = []
     for bags, classes in blocks():
         _count(bags, np.arange(len(classes)), every, squares)
         for counts, answer in zip(yes, answers, strict=True):
             _count(bags, np.flatnonzero(answer[classes]), counts, squares[:0])
         duals.append(np.zeros((len(answers), len(classes))))
-    ratios = np.array([_log_odds_ratios(counts, every) for counts in yes], np.float32)
     rows = sum(block.shape[1] for block in duals)
     svms = []
-    for strengths in np.abs(ratios):
+    for counts in yes:
+        strengths = np.abs(_log_odds_ratios(counts, every))
         mean_square = (strengths * squares).sum() / rows
-        svms.append(_Svm(np.zeros_like(strengths), np.zeros(1), strengths / np.float32(mean_square or 1)))
+        freedoms = (strengths / (mean_square or 1)).astype(np.float32)
+        svms.append(_Svm(np.zeros_like(freedoms), np.zeros(1), freedoms))
     random = np.random.default_rng(seed)
     for _ in range(_PASSES):
         for (bags, classes), block_duals in zip(blocks(), duals, strict=True):
@@ -113,13 +109,8 @@ def learn(
             ]
             for task in tasks:
                 task.result()
-    effects = effects.astype(np.float32)
-    return (
-        Weights(
-            np.array([svm.weights for svm in svms]).T @ effects, np.concatenate([svm.bias for svm in svms]) @ effects
-        ),
-        Weights((ratios * np.abs(ratios) / idf).T @ effects, np.zeros(len(targets.labels))),
-    )
+    by_question, biases = np.array([svm.weights for svm in svms]), np.concatenate([svm.bias for svm in svms])
+    return Weights(by_question.T @ effects.astype(np.float32), biases @ effects)
 
 
 class Bagged:
