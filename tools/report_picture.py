@@ -7,14 +7,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tools.data import write_rows
 
+PICTURE = "docs/report.png"
 HOTELS = ["Harbour", "Garden", "Old Mill", "Station", "Lakeside", "Castle"]
 # For each subject: the chance of a complaint, the stars that one costs, and words of blame and of praise.
 SUBJECTS = {
-    "room": (0.13, 1.3, "dirty,noisy,too small,not clean,cramped", "spotless,spacious,quiet,comfortable"),
+    "room": (0.13, 1.3, "dirty,noisy,too small,not clean,cramped", "lovely,spacious,quiet,comfortable"),
     "breakfast": (0.1, 0.9, "cold,stale,overpriced,not fresh,bland", "delicious,fresh,generous"),
     "staff": (0.05, 1.5, "rude,unhelpful,slow,not friendly", "friendly,helpful,welcoming"),
     "wifi": (0.07, 0.4, "slow,unreliable,useless", "fast,reliable"),
@@ -48,9 +50,10 @@ def main() -> None:
         command = "report", reviews, "--by", "hotel", "--date-column", "date"
         subprocess.run([sys.executable, "-m", "bcmr", *command], cwd=folder, check=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 940, "height": 1130})
+        page = browser.new_page(viewport={"width": 940, "height": 1200})
         page.goto(Path(folder, "report.html").as_uri())
-        page.screenshot(path="docs/report.png")
+        page.screenshot(path=PICTURE)
+    Image.open(PICTURE).quantize(64).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from bcmr.corpus.copies import find_repeats
 from bcmr.corpus.source import Batch, Source, distinct_strings
+from bcmr.corpus.table import string_column
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel, words_of
 from bcmr.model.vote import Matches
 from bcmr.patterns.reviews import Described, describe_reviews, with_class
 from bcmr.report.periods import without_times
-from bcmr.runtime.arrays import Array, Bools, Floats, Ints, owners_of
+from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.subjects.mentions import Subjects, find_mentions
@@ -108,12 +110,13 @@ def _examine(model: CountingModel, subjects: Subjects, batch: Batch) -> tuple[_F
 
 
 def _merged(columns: Sequence[tuple[Ints, list[str]]]) -> Column:
-    numbers: dict[str, int] = {}
-    codes = [
-        np.array([numbers.setdefault(value.strip(), len(numbers)) for value in values], np.int64)[codes]
-        for codes, values in columns
-    ]
-    return Column(np.concatenate(codes), list(numbers))
+    """The batches' columns as one, in which spaces around a value do not count."""
+    written = string_column([value for _, values in columns for value in values])
+    numbers, values = distinct_strings(pc.utf8_trim_whitespace(written))
+    firsts = offsets_of(np.array([len(values) for _, values in columns]))
+    return Column(
+        np.concatenate([numbers[first + codes] for first, (codes, _) in zip(firsts, columns, strict=False)]), values
+    )
 
 
 def _opinions(batches: list[_Examined], is_used: Bools, subjects: int) -> list[Opinions]:

@@ -33,7 +33,7 @@ _EMBEDDED_CSV_BYTES = 600_000
 _SCRIPTS = "data", "quotes", "charts", "groups", "search", "start"
 _PIECE = re.compile(f"{OPEN:c}([0-9]+){TEXT:c}(.*?){CLOSE:c}|([^{OPEN:c}]+)")
 # One word for "worse than before" and another for "worse than the others", so that neither is read as the other.
-_TRENDS = {WORSE: "▲ getting worse", BETTER: "▼ getting better", CANNOT_TELL: "no clear change"}
+_TRENDS = {WORSE: "▲\xa0getting worse", BETTER: "▼\xa0getting better", CANNOT_TELL: "no clear change"}
 _STANDINGS = {WORSE: "behind the others", BETTER: "ahead of the others", CANNOT_TELL: "no clear difference"}
 
 

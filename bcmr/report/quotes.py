@@ -13,7 +13,7 @@ _GROUP_QUOTES = {False: 2, True: 1}
 # In a quote's merit.
 _VERDICT_PENALTY = 1.2
 _LEAST_MERIT = 5.5  # below it, a quote is as likely about something else
-_MERIT_GAP = 0.9  # how far below the best a quote may be, to illustrate a common phrase
+_MERIT_GAP = 0.9  # how far below the best a quote may be, to illustrate a phrase; twice that for the commonest
 
 
 class Said(NamedTuple):
@@ -54,7 +54,8 @@ class Quotes:
         own = np.flatnonzero((remarks.subjects == subject) & (remarks.is_praise == is_praise))
         commonest, phrases = self._commonest(own), remarks.phrases[own]
         best_of_each = np.sort(np.unique(phrases, return_index=True)[1])
-        is_good = remarks.merits[own] >= remarks.merits[own].max(initial=0) - _MERIT_GAP
+        gaps = np.where(phrases == (commonest[0][0] if commonest else -1), 2 * _MERIT_GAP, _MERIT_GAP)
+        is_good = remarks.merits[own] >= remarks.merits[own].max(initial=0) - gaps
         choices = [own[is_good & (phrases == phrase)][:3] for phrase, _ in commonest if not self._is_verdict[phrase]]
         quotes: list[int] = []
         said: set[int] = set()

@@ -22,12 +22,12 @@ function drawChart([reviews, negative, positive], isWhole, width, height) {
     chart.append(text(`${level}%`, left - 5, +y(level / 100) + 4, "end"));
   }
   const middle = +x(split - 0.5);
-  const isRight = middle > (left + right) / 2;
+  const centre = (left + right) / 2;
   chart.append(
     element("path", { class: "split", d: `M${middle} ${top - 6}V${bottom}` }),
-    text(`since ${names[split]}`, isRight ? Math.min(middle + 40, right) : Math.max(middle - 40, left), 11, isRight ? "end" : "start"),
-    text(`━ ${legend[0]}`, isRight ? left : right - 135, 11, "start", { class: "con" }),
-    text(`╍ ${legend[1]}`, isRight ? left + 72 : right - 62, 11, "start", { class: "pro" }),
+    text(`since ${names[split]}`, Math.min(Math.max(middle, left + 20), right - 45), 11, "middle"),
+    text(`━ ${legend[0]}`, centre, height - 4, "end", { class: "con" }),
+    text(`╍ ${legend[1]}`, centre + 8, height - 4, "start", { class: "pro" }),
     text(names[0], left, height - 4, "start"),
     text(names.at(-1), right, height - 4, "end"),
   );
