@@ -16,7 +16,7 @@ from bcmr.runtime.hashing import Numbering, chain, first_positions, mix
 from bcmr.runtime.jit import helper, kernel
 from bcmr.text.texts import Texts
 from bcmr.text.tokeniser import Tokens, sentence_spans
-from bcmr.text.words import CLAUSE_START, NEGATED, NEGATOR
+from bcmr.text.words import CLAUSE_START, NEGATED, NEGATOR, STOPWORD
 
 OPEN, TEXT, CLOSE = 1, 2, 3
 _NEW_LINE, _SPACE, _ZERO = b"\n 0"
@@ -69,10 +69,14 @@ def _paint(marks: Bytes, found: _Marks, painted: Ints) -> None:
     for number in range(len(found.starts)):
         negator = negator_of(marks, found.starts[number])
         start, end, mark = min(found.starts[number], negator), max(found.ends[number], negator + 1), number
+        says_something = False
         for word in range(start, end):
+            says_something |= (marks[word] & STOPWORD) == 0
             if painted[word] >= 0:
                 mark = painted[word]
-        for word in range(start, end if found.signs[mark] == found.signs[number] else start):
+        if not says_something or found.signs[mark] != found.signs[number]:
+            continue
+        for word in range(start, end):
             if painted[word] < 0:
                 painted[word] = mark
 

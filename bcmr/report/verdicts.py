@@ -14,7 +14,7 @@ from bcmr.report.gather import Opinions
 from bcmr.runtime.arrays import Array, Floats, Ints
 
 WORSE, CANNOT_TELL, BETTER = 1, 0, -1
-_CLEAR = 1.645  # standard errors; one side of 5%
+_CLEAR, _SLIGHT = 1.96, 0.7  # in standard errors: a change that is clear, and one that is as good as none
 _LEAST_CHANGE = 0.03  # of the expected count; a very large file can prove a change that matters to nobody
 _REVIEWS_PER_STRATUM = 10
 _LENGTH_BINS = 4, 40  # the fewest and the most
@@ -94,7 +94,7 @@ def compare(
             sign = np.sign(scores[found])
             talk = sign * cells.excess(praise, cells.reviews).scores()[judged][found]
             lead = sign * cells.excess(complaints, complaints + praise).scores()[judged][found]
-            found = found[(lead > _CLEAR) | ((talk < _CLEAR) & (lead >= 0))]
+            found = found[(lead > _CLEAR) | ((talk < _SLIGHT) & (lead >= 0))]
         candidates.append((found, scores[found], variance[found]))
     verdicts = np.zeros((len(range(count)[judged]), len(opinions)), np.int8)
     for subject, (found, scores, variance) in enumerate(candidates):
