@@ -81,7 +81,7 @@ def test_subjects_groups_trends_and_costs(cli, model_path, tmp_path):
     assert float(table["2024-12", "queue"]["share_low"]) > float(table["2024-01", "queue"]["negative_share"])
     assert 0 < float(table["", "queue"]["cost_low"]) < float(table["", "queue"]["cost_high"])
     text = page_text(tmp_path)
-    assert "What to fix first queue Costs" in text and "Getting worse: queue." in text and "50 duplicates" not in text
+    assert "What to fix first queue Costs" in text and "Getting worse: queue." in text
     assert "49 duplicates" in text
     assert "Secret Name" not in text and str(tmp_path) not in text
 
@@ -130,6 +130,13 @@ def test_every_group_is_in_the_table_and_small_ones_rank_fairly(cli, model_path,
     assert sorted(groups) == sorted(shops) and groups[0] == "worst"
     assert [group for group in groups if table[group, "room"]["verdict"] == "worse"] == ["worst"]
     assert "the worst 60 of 2,102" in page_text(tmp_path)
+
+
+def test_a_short_review_that_repeats_on_one_date_alone_is_a_copy(cli, model_path, tmp_path):
+    rows = [{"text": "The room was awful.", "date": f"2024-01-{day // 2 + 1:02}"} for day in range(50)]
+    rows += [{"text": "The pool was awful.", "date": "2024-01-09"}] * 10
+    table = make_report(cli, model_path, tmp_path, rows, "--date-column", "date")
+    assert (sides(table, "room"), sides(table, "pool")) == ((50, 0), (1, 0))
 
 
 def test_the_page_says_when_there_is_nothing_or_it_cannot_be_trusted(cli, model_path, tmp_path):

@@ -23,6 +23,8 @@ from bcmr.subjects.mentions import Subjects, find_mentions
 from bcmr.text.scripts import in_unknown_script
 from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
+_TELLING_DATES = 20  # with fewer, a short review may well repeat on one date by chance
+
 
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
@@ -130,6 +132,13 @@ def _opinions(batches: list[_Examined], is_used: Bools, subjects: int) -> list[O
     return [Opinions(reviews(2 * subject), reviews(2 * subject + 1)) for subject in range(subjects)]
 
 
+def _is_exported_again(facts: _Facts, columns: list[Column]) -> Bools:
+    """By row: whether all rows with its words agree in every column. What people repeat by chance has other dates."""
+    _, firsts, texts = np.unique(facts.fingerprints, return_index=True, return_inverse=True)
+    differs = np.any([column.codes != column.codes[firsts][texts] for column in columns], axis=0)
+    return np.bincount(texts, differs)[texts] == 0  # type: ignore[no-any-return]
+
+
 class ExtraColumns(NamedTuple):
     by: int | None
     date: int | None
@@ -169,12 +178,13 @@ def gather(
         raise BcmrError(f"There are no reviews to report on: {source.table.path} has no rows {lack}.")
 
     facts = _Facts(*map(np.concatenate, zip(*(batch.facts for batch in batches), strict=True)))
+    ratings, *others = map(_merged, zip(*(batch.columns for batch in batches), strict=True))
+    groups, dates = (others[0] if extra.by is not None else None), (others[-1] if extra.date is not None else None)
     repeats = find_repeats(facts.fingerprints, facts.variants, facts.words, model.stored_method.copies.least_words)
     is_used = (facts.words > 0) & ~repeats.is_dropped
+    if dates and len(dates.values) >= _TELLING_DATES:
+        is_used &= ~(repeats.is_copy & _is_exported_again(facts, [ratings, *others]))
     used = np.flatnonzero(is_used)
-    ratings, *others = (
-        _merged(column).take(used) for column in zip(*(batch.columns for batch in batches), strict=True)
-    )
     counts.update(
         rows=len(is_used),
         reviews=len(used),
@@ -190,9 +200,9 @@ def gather(
         words=facts.words[used],
         scores=facts.scores[used],
         codes=facts.codes[used],
-        ratings=ratings,
-        groups=others[0] if extra.by is not None else None,
-        dates=others[-1] if extra.date is not None else None,
+        ratings=ratings.take(used),
+        groups=groups and groups.take(used),
+        dates=dates and dates.take(used),
         opinions=_opinions(batches, is_used, len(subjects.names)),
         counts=counts,
     )
