@@ -45,17 +45,24 @@ def side(positive, negative, rate):
     return -1 if binom.cdf(positive, total, rate) <= 0.05 else 0
 
 
-def sentence_patterns(sentence):
-    choices = [["_"] if word in STOPWORDS else [word, "*"] for word in words_of(sentence)]
+def private_words(rows):
+    """Those in fewer than three different reviews."""
+    different = {words_of(text) for text, stars in rows if stars != 3}
+    reviews = Counter(word for review in different for word in set(review))
+    return {word for word, count in reviews.items() if count < 3}
+
+
+def sentence_patterns(sentence, private=()):
+    choices = [["_"] if word in STOPWORDS else ["*"] if word in private else [word, "*"] for word in words_of(sentence)]
     return [pattern for pattern in itertools.product(*choices) if set(pattern) - {"_", "*"}]
 
 
 def paper_index(rows):
     """For each significant pattern: its positive count, negative count and vote."""
-    counts, lengths = defaultdict(Counter), defaultdict(Counter)
+    counts, lengths, private = defaultdict(Counter), defaultdict(Counter), private_words(rows)
     for sentence, is_positive, _ in counted_sentences(rows):
         lengths[len(words_of(sentence))][is_positive] += 1
-        for pattern in sentence_patterns(sentence):
+        for pattern in sentence_patterns(sentence, private):
             counts[pattern][is_positive] += 1
     rates = {length: count[1] / count.total() for length, count in lengths.items()}
     index = {

@@ -13,7 +13,7 @@ from moto.server import ThreadedMotoServer
 
 import bcmr
 from bcmr import BcmrError
-from bcmr.engine import scheduler
+from bcmr.engine import cluster as clusters
 from bcmr.runtime import jit, storage
 from tests.conftest import digest, run
 from tools.cluster import loopback_cluster
@@ -100,7 +100,7 @@ def test_a_worker_that_does_not_fit_is_named(cluster, corpus, train, tmp_path, m
         train("memory://only-here.jsonl", **options)
     with pytest.raises(BcmrError, match=r"Worker tcp://127.0.0.1:\d+ cannot share the shard folder"):
         train(corpus, scheduler=cluster.client, shards="memory://shards")
-    monkeypatch.setattr(scheduler, "code_version", lambda: "other")
+    monkeypatch.setattr(clusters, "code_version", lambda: "other")
     with pytest.raises(BcmrError, match=r"Worker tcp://127.0.0.1:\d+ runs another version"):
         train(corpus, **options)
 
@@ -127,7 +127,7 @@ def test_a_worker_killed_mid_run(cluster, train, tmp_path):
         while not any(shards.rglob(".partition-*")) and time.monotonic() < deadline:
             time.sleep(0.002)
         cluster.processes[-1].kill()
-        was_running.append(not any(shards.rglob("spell_words-*")))
+        was_running.append(not any(shards.rglob("merge_phrases-*")))
 
     killer = threading.Thread(target=kill)
     killer.start()
@@ -139,9 +139,9 @@ def test_a_worker_killed_mid_run(cluster, train, tmp_path):
 
 def test_a_run_whose_workers_all_die_says_so_and_stops(cluster, notes, monkeypatch):
     """Last, since it leaves the cluster without workers."""
-    monkeypatch.setattr(scheduler, "_REVIVAL_SECONDS", 0.2)
-    monkeypatch.setattr(scheduler, "_CHECK_SECONDS", 0.1)
-    runner = scheduler.ClusterRunner(cluster.client, notes)
+    monkeypatch.setattr(clusters, "_REVIVAL_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "_CHECK_SECONDS", 0.1)
+    runner = clusters.ClusterRunner(cluster.client, notes)
     for worker in cluster.processes[1:]:
         worker.kill()
     with pytest.raises(BcmrError, match=r"has no workers. Finished work is kept"):

@@ -1,15 +1,22 @@
 """The pipeline against the reference counter."""
 
+import functools
 import random
 import string
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
 from bcmr.browse.catalogue import Filter, all_tables
+from bcmr.corpus.options import ReadOptions
+from bcmr.count import heads
+from bcmr.count.pipeline import count
+from bcmr.count.prepare import Resources, prepare
+from bcmr.engine import budget, shards, shuffle
 from bcmr.patterns.method import Counting, Method
+from bcmr.patterns.phrases import PhraseCounts, unpack
 from bcmr.patterns.significance import bounds, least_unanimous
 from bcmr.runtime.hashing import hash_words
 from tests import reference
@@ -82,14 +89,62 @@ def test_phrase_counts_equal_a_plain_count(seed, cap, train, tiny_buffers, tmp_p
     words = Counter(
         word for sentence, _, _ in reference.counted_sentences(rows) for word in reference.words_of(sentence)
     )
-    frequent = sorted(
-        (word for word in words if words[word] >= 5), key=lambda word: (-words[word], hash_words([word])[0])
-    )
+    frequent = {word for word in words if words[word] >= 5} - reference.private_words(rows)
+    frequent = sorted(frequent, key=lambda word: (-words[word], hash_words([word])[0]))
     expected = reference.phrase_index(rows, frequent[:cap].__contains__)
     assert expected or cap == 1
     assert {row["pattern"]: (row["positive"], row["negative"]) for row in listed(model, "phrase")} == expected
     assert model.info()["dropped_words"] == len(frequent[cap:])
     assert ("vocabulary is full" in notes) == (cap < len(frequent))
+
+
+def write_raw(writer, counts):
+    writer.send(0, **counts._asdict())
+    return {}
+
+
+def raw_counts(corpus, min_count, notes):
+    """By the phrase's words: its counts and its sums of emphasis."""
+    method = Method(counting=Counting(min_count=min_count))
+    with prepare(corpus, method, ReadOptions(), 2, Resources(), notes) as prepared:
+        counts = count(prepared)
+        raw = PhraseCounts(**shards.inboxes(counts.merge_phrases(write_raw), 1)[0].joined())
+    hashes = [0, *counts.vocabulary.tolist()]
+    slots = np.column_stack(unpack(raw.keys)).tolist()
+    phrases = [tuple((hashes[slot >> 1], slot & 1) for slot in row) for row in slots]
+    assert len(set(phrases)) == len(phrases)
+    return dict(zip(phrases, np.column_stack(raw[1:]).tolist(), strict=True)), set(hashes)
+
+
+@pytest.mark.parametrize(("seed", "min_count", "sizes"), [(0, 1, "tiny"), (1, 3, "relayed"), (2, 5, "usual")])
+def test_raw_counts_and_emphasis_equal_a_plain_count(seed, min_count, sizes, request, monkeypatch, tmp_path, notes):
+    if sizes != "usual":
+        request.getfixturevalue("tiny_buffers")
+        monkeypatch.setattr(budget.Budget, "largest_share", lambda *_: 150)  # common words are split
+        monkeypatch.setattr(heads, "_LANES", 3)
+    if sizes == "relayed":
+        monkeypatch.setattr(shuffle, "MAX_DIRECT_FRAMES", 0)
+        monkeypatch.setattr(shuffle, "BUNDLES", 2)
+        monkeypatch.setattr(shuffle, "_RELAY_COPIES", 10**6)
+    rows, _ = random_rows(seed)
+    rows += [("soup soup soup soup", 5)] * 70_000 * (sizes == "usual")  # counts of three bytes
+    found, vocabulary = raw_counts(as_file(tmp_path, rows), min_count, notes)
+
+    @functools.cache
+    def slot(word):
+        return (0, 0) if word == "*" else (int(hash_words([word.lstrip("~")])[0]), int(word.startswith("~")))
+
+    expected = defaultdict(lambda: [0, 0, 0, 0])
+    for (sentence, side, review_words), repeats in Counter(reference.counted_sentences(rows)).items():
+        for phrase in reference.phrases(sentence):
+            sums = expected[tuple(map(slot, (*phrase, "*", "*")[:3]))]
+            sums[side] += repeats
+            sums[2 + side] += repeats * reference.emphasis(sentence, review_words)
+    assert len(found) > 100 and found == {
+        phrase: sums
+        for phrase, sums in expected.items()
+        if all(word in vocabulary for word, _ in phrase) and (sum(sums[:2]) >= min_count or phrase[1:] == ((0, 0),) * 2)
+    }
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.03, 0.5, 0.78, 0.95, 0.999, 1.0])
@@ -122,8 +177,8 @@ def test_long_reviews_count_once_and_short_ones_always(train, notes):
     assert "short reviews repeat" in notes
 
 
-def numbered_words(count, start=0):
-    return [f"w{number}" for number in range(start, start + count)]
+def numbered_words(size, start=0):
+    return [f"w{number}" for number in range(start, start + size)]
 
 
 def test_one_long_sentence_in_very_many_reviews(train):

@@ -1,10 +1,13 @@
+import contextlib
 import errno
+import json
 import os
 import random
 import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -119,11 +122,10 @@ def test_files_and_tasks_grow_with_blocks_plus_partitions(train, rows, shards, t
 
 
 def test_a_huge_group_runs_alone_or_is_refused(train, corpus, model, monkeypatch, shards):
-    monkeypatch.setattr(sentence_counts, "_FIXED_BYTES", 0)
-    monkeypatch.setattr(budget, "_BYTES_PER_WORD", 0.001)
-    monkeypatch.setattr(scheduler, "local_budget", lambda *_: budget.Budget(2, 1000, 10**9))
+    monkeypatch.setattr(sentence_counts, "_FIXED_BYTES", 5 * 10**8)
+    monkeypatch.setattr(scheduler, "local_budget", lambda *_: budget.Budget(2, 10**8, 10**9))
     assert digest(train(corpus, shards=shards)) == digest(model) and versions(shards, "*/*alone*")
-    monkeypatch.setattr(scheduler, "local_budget", lambda *_: budget.Budget(2, 1000, 2000))
+    monkeypatch.setattr(scheduler, "local_budget", lambda *_: budget.Budget(2, 10**8, 2 * 10**8))
     with pytest.raises(BcmrError, match="Raise --memory"):
         train(corpus)
 
@@ -159,3 +161,31 @@ def test_scratch_space_is_removed(stop, corpus, large_corpus, tmp_path):
     if stop == signal.SIGKILL:  # only the next run can clean up
         run("train", corpus, **options)
     assert not list(scratch.iterdir())
+
+
+def test_processes_give_the_same_digest_from_a_script_with_no_main_guard(corpus, model, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"""
+import sys
+from bcmr.cli.main import main
+print("started", file=sys.stderr)
+sys.argv[1:] = ["train", {str(corpus)!r}, "--processes", "--workers", "2", "--json"]
+main()
+""")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["digest"] == digest(model) and done.stderr.count("started") == 1
+
+
+def test_an_error_in_a_worker_process_and_its_death_reach_the_user(notes):
+    with contextlib.closing(scheduler.local_runner(1, None, True, 0, notes)) as runner:
+        assert runner.map("Asking", os.getpid, [()]) != [os.getpid()]
+        with pytest.raises(BcmrError, match=r"^--workers must be at least 1, not 0\.$"):
+            runner.map("Failing", budget.local_budget, [(0, None, False, None)])
+        with pytest.raises(BcmrError, match="A worker process died"):
+            runner.map("Dying", os._exit, [(1,)])
+
+
+def test_processes_are_the_default_only_for_many_workers_much_input_and_enough_memory():
+    assert budget.processes_should_win(32, "64GB", 10**10)
+    for workers, memory, size in [(4, "64GB", 10**10), (32, "64GB", 10**7), (32, "6GB", 10**10)]:
+        assert not budget.processes_should_win(workers, memory, size)

@@ -8,14 +8,14 @@ import numpy as np
 
 from bcmr.browse.catalogue import stored_counts
 from bcmr.browse.notation import ANY_STOPWORD, Pattern, parse_pattern
-from bcmr.corpus.copies import find_repeats
+from bcmr.corpus.copies import find_repeats, find_templated
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.rated import UNUSED, read_rated
 from bcmr.corpus.ratings import NEGATIVE, POSITIVE
 from bcmr.corpus.source import Batch, Source
 from bcmr.model.counting import CountingModel
 from bcmr.patterns.method import Method
-from bcmr.patterns.reviews import describe_reviews, with_class
+from bcmr.patterns.reviews import Trained, describe_reviews, outline_reviews, with_class
 from bcmr.runtime.arrays import Bools, Ints, row_sums
 from bcmr.runtime.progress import Progress
 from bcmr.text.texts import Texts
@@ -24,12 +24,13 @@ from bcmr.text.words import CLAUSE_START, NEGATED, STOPWORD
 
 
 class _Candidates(NamedTuple):
-    """Reviews with all of the pattern's words: of two copies, the one that counts may be the one without a match."""
+    """Reviews with all of the pattern's common words: of two repeats, the one that counts may have no match."""
 
     rows: Ints
     fingerprints: Ints
     variants: Ints
     words: Ints
+    outlines: Ints  # 0 for a review that cannot be a template
     occurrences: Ints
     starts: Ints  # of the first matching sentence
     ends: Ints
@@ -56,10 +57,18 @@ def _match_starts(pattern: Pattern, tokens: Tokens) -> Ints:
     return starts
 
 
-def _candidates_in(pattern: Pattern, method: Method, texts: Texts, first: int, tokens: Tokens) -> _Candidates:
+class _Query(NamedTuple):
+    pattern: Pattern
+    method: Method
+    common_words: Ints
+    most: int
+
+
+def _candidates_in(query: _Query, texts: Texts, first: int, tokens: Tokens) -> _Candidates:
+    pattern, method = query.pattern, query.method
     offsets = tokens.text_word_offsets
     rows = np.arange(len(offsets) - 1)
-    for key in {slot.hash for slot in pattern.slots} - {0}:
+    for key in np.intersect1d([slot.hash for slot in pattern.slots], query.common_words):
         rows = np.intersect1d(rows, np.searchsorted(offsets, np.flatnonzero(tokens.hashes == key), "right") - 1)
     if not len(rows):
         return _Candidates(*[rows] * len(_Candidates._fields))
@@ -70,7 +79,11 @@ def _candidates_in(pattern: Pattern, method: Method, texts: Texts, first: int, t
     shown = np.append(matched, 0)[np.searchsorted(matched, tokens.text_offsets[rows])]
     starts, ends = sentence_spans(texts, first, tokens)
     fingerprints, variants, words = described.fingerprints[rows], described.variants[rows], np.diff(offsets)[rows]
-    return _Candidates(first + rows, fingerprints, variants, words, occurrences[rows], starts[shown], ends[shown])
+    outlined = outline_reviews(tokens, query.common_words)
+    outlines = (outlined.keys * outlined.may_be_template(method.protection))[rows]
+    return _Candidates(
+        first + rows, fingerprints, variants, words, outlines, occurrences[rows], starts[shown], ends[shown]
+    )
 
 
 class _Found(NamedTuple):
@@ -78,16 +91,16 @@ class _Found(NamedTuple):
     sentences: dict[int, str]  # by row
 
 
-def _search(pattern: Pattern, method: Method, most: int, batch: Batch) -> tuple[_Found, Bools]:
+def _search(query: _Query, batch: Batch) -> tuple[_Found, Bools]:
     runs, has_words = [], []
-    for first, tokens in tokenise_in_runs(batch.texts, method.language):
-        runs.append(_candidates_in(pattern, method, batch.texts, first, tokens))
+    for first, tokens in tokenise_in_runs(batch.texts, query.method.language):
+        runs.append(_candidates_in(query, batch.texts, first, tokens))
         has_words.append(np.diff(tokens.text_offsets) > 0)
     found = _Candidates(*map(np.concatenate, zip(*runs, strict=True)))
     ratings, sentences = batch.ratings[found.rows], {}
     # Which rows count is known only at the end, so keep spare examples of every rating.
     for rating in np.unique(ratings).tolist():
-        for at in np.flatnonzero((ratings == rating) & (found.occurrences > 0))[: 4 * most].tolist():
+        for at in np.flatnonzero((ratings == rating) & (found.occurrences > 0))[: 4 * query.most].tolist():
             sentences[int(found.rows[at])] = batch.texts.span(found.starts[at], found.ends[at])
     return _Found(found, sentences), np.concatenate(has_words)
 
@@ -101,20 +114,31 @@ def _as_meant(model: CountingModel, text: str) -> tuple[Pattern, tuple[int, int]
     return implied, stored_counts(model, implied)
 
 
+def _leave_out_repeats(candidates: _Candidates, classes: Ints, method: Method) -> None:
+    keys = with_class(candidates.fingerprints, classes[candidates.rows])
+    repeats = find_repeats(keys, candidates.variants, candidates.words, method.copies.least_words)
+    classes[candidates.rows[repeats.is_dropped]] = UNUSED
+    left = _Candidates(*(column[~repeats.is_dropped & (candidates.outlines != 0)] for column in candidates))
+    keys = with_class(left.outlines, classes[left.rows])
+    is_templated = find_templated(keys, left.fingerprints, left.variants, method.protection.template_reviews)
+    classes[left.rows[is_templated]] = UNUSED
+
+
 def find_examples(
     model: CountingModel, written: str, sources: Sequence[Source], options: ReadOptions, most: int, progress: Progress
 ) -> dict[str, Any]:
     pattern, stored = _as_meant(model, written)
     progress.stage("Searching")
     method = model.stored_method
-    rated = read_rated(sources, functools.partial(_search, pattern, method, most), options, 2, progress)
+    query = _Query(
+        pattern, method, Trained.stored_in(model.generation.parts, model.generation.array).common_words, most
+    )
+    rated = read_rated(sources, functools.partial(_search, query), options, 2, progress)
     blocks = list(zip(rated.starts.tolist(), rated.results, strict=False))
     placed = (found.candidates._replace(rows=start + found.candidates.rows) for start, found in blocks)
     candidates = _Candidates(*map(np.concatenate, zip(*placed, strict=True)))
     classes = rated.classes([NEGATIVE, POSITIVE])
-    keys = with_class(candidates.fingerprints, classes[candidates.rows])
-    repeats = find_repeats(keys, candidates.variants, candidates.words, method.copies.least_words)
-    classes[candidates.rows[repeats.is_dropped]] = UNUSED
+    _leave_out_repeats(candidates, classes, method)
 
     sentences = sorted((start + row, text) for start, found in blocks for row, text in found.sentences.items())
     examples = []

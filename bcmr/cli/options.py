@@ -45,11 +45,11 @@ resource_options = together(
     click.option(
         "--shards", type=PATH, metavar="DIR", help="Keep finished work in this folder or URL, and resume from it."
     ),
-)
-processes_option = click.option(
-    "--processes/--threads",
-    default=None,
-    help="Run workers as processes or as threads. Default: processes from 16 workers, on a large corpus.",
+    click.option(
+        "--processes/--threads",
+        default=None,
+        help="Run workers as processes or as threads. Default: processes from 16 workers, on a large corpus.",
+    ),
 )
 
 

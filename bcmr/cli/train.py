@@ -125,7 +125,7 @@ def train(corpus: tuple[str, ...], output: str | None, as_json: bool, options: R
     from bcmr.loading.built_in import model_folder
     from bcmr.training import train as training
 
-    resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards")))
+    resources = Resources(*(settings.pop(name) for name in ("workers", "memory", "scheduler", "shards", "processes")))
     method, demo, from_scratch = (settings.pop(name) for name in ("method", "demo", "from_scratch"))
     recipe = training.Recipe(method, Choices(**settings), demo, from_scratch)
     with Reporter() as progress:

@@ -1,174 +1,133 @@
 """Stage 3. In: a portion of the used reviews. Out: one shard with three kinds of frame.
 
 Sentences go to the partition of their length and stopword signature. Phrases cross those
-partitions, so they are counted here and go to their key range. A small sample goes to the client.
+partitions, so they go as windows to the range of their first word. A small sample goes to the client.
 """
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.count.phrase_table import PhraseTable
-from bcmr.count.survey import Portion, Reviews
+from bcmr.corpus.rated import UNUSED
+from bcmr.count.blocks import facts_of
+from bcmr.count.heads import Plan
+from bcmr.count.lexicon import Lexicon
+from bcmr.count.portions import Portion, Reviews
+from bcmr.count.windows import Windows
 from bcmr.engine import shards
 from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
-from bcmr.patterns.phrases import SHAPES, phrase_keys
+from bcmr.engine.shuffle import Shuffle
 from bcmr.patterns.reviews import sample_rank
 from bcmr.patterns.sentences import signature_of
-from bcmr.patterns.vocabulary import word_ids
-from bcmr.patterns.word_list import word_valences
-from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, unsigned, value_positions
-from bcmr.runtime.hashing import chain, group_by, mix, range_of
+from bcmr.runtime import storage
+from bcmr.runtime.arrays import Array, Bytes, Int32s, Ints, offsets_of, unsigned, value_positions
+from bcmr.runtime.hashing import mix, range_of
 from bcmr.runtime.jit import kernel
-from bcmr.runtime.ragged import spread_over_rows
 from bcmr.text.words import STOPWORD
-
-_CUT_WORDS = 1 << 14
 
 
 class Layout(NamedTuple):
-    """A shard's destinations: key ranges, then partitions, then the sample."""
-
-    ranges: int
-    partitions: int
-    task_words: int
+    lexicon: Shard
+    plan: Plan
+    windows: Shuffle
+    sentences: Shuffle
     sample_shares: tuple[float, float]  # of each class
 
+    @property
+    def sample_frame(self) -> int:
+        return self.sentences.end
 
-def phrase_vocabulary(frequent: Shard) -> Ints:
-    """Sorted hashes of the words that have a slot. A word's id is its position here, from 1."""
-    hashes = np.sort(np.append(shards.frame_of(frequent)["hashes"], word_valences()[0]))
-    return hashes.compress(np.append(True, hashes[1:] != hashes[:-1]))
+
+class WordTotals(NamedTuple):
+    """By class."""
+
+    words: list[int]
+    emphasis: list[int]
 
 
 class _Signed(NamedTuple):
+    """The sentences that have patterns."""
+
     signatures: Ints
-    keys: Ints  # equal for sentences that give the same patterns
+    classes: Bytes
     offsets: Ints
-    words: Int32s  # all but stopwords
+    ids: Int32s  # of all but stopwords
 
 
 @kernel
-def _sign(words: Int32s, marks: Bytes, sentence_offsets: Ints, hashes: Ints, out: _Signed) -> None:
-    kept = 0
-    for sentence in range(len(sentence_offsets) - 1):
-        start, end = sentence_offsets[sentence], sentence_offsets[sentence + 1]
-        signature = signature_of(marks, start, end)
-        first = kept
-        for word in range(start, end if signature else start):
-            out.words[unsigned(kept)] = words[unsigned(word)]
-            kept += (marks[unsigned(word)] & STOPWORD) == 0
-        key = mix(signature)
-        for word in range(first, kept):
-            key = chain(key, hashes[unsigned(out.words[unsigned(word)])])
-        out.signatures[sentence], out.keys[sentence], out.offsets[sentence + 1] = signature, mix(key), kept
-
-
-@kernel
-def _gather(signed: _Signed, order: Ints, hashes: Ints, ids: Int32s, out_ids: Int32s, rare: Ints) -> int:
-    """The sentences' words as ids. One without an id travels as its hash."""
-    count = rare_count = 0
-    for position in range(len(order)):
-        for word in range(signed.offsets[order[position]], signed.offsets[order[position] + 1]):
-            local = unsigned(signed.words[unsigned(word)])
-            out_ids[unsigned(count)] = ids[local]
+def _sign(reviews: Reviews, classes: Ints, ids: Int32s, out: _Signed, count: int) -> int:
+    kept = out.offsets[count]
+    for sentence in range(len(classes)):
+        start, end = reviews.sentence_offsets[sentence], reviews.sentence_offsets[sentence + 1]
+        signature = signature_of(reviews.marks, start, end)
+        if signature and reviews.emphasis[sentence]:
+            for word in range(unsigned(start), unsigned(end)):
+                out.ids[unsigned(kept)] = ids[unsigned(reviews.words[word])]
+                kept += (reviews.marks[word] & STOPWORD) == 0
+            out.signatures[count], out.classes[count], out.offsets[count + 1] = signature, classes[sentence], kept
             count += 1
-            if not ids[local]:
-                rare[rare_count] = hashes[local]
-                rare_count += 1
-    return rare_count
+    return count
 
 
-def _partition_sentences(reviews: Reviews, ids: Int32s, partitions: int) -> list[Frame]:
-    count = len(reviews.emphasis)
-    signed = _Signed(
-        np.empty(count, np.int64),
-        np.empty(count, np.int64),
-        np.zeros(count + 1, np.int64),
-        np.empty(len(reviews.words) + 1, np.int32),
-    )
-    _sign(reviews.words, reviews.marks, reviews.sentence_offsets, reviews.hashes, signed)
-    order, edges = group_by(
-        np.where(signed.signatures, range_of(mix(signed.signatures), partitions), partitions), partitions + 1
-    )
-    order = order[: edges[partitions]]
-    gathered, rare = np.empty(signed.offsets[-1], np.int32), np.empty(signed.offsets[-1], np.int64)
-    rare = rare[: _gather(signed, order, reviews.hashes, ids, gathered, rare)].copy()
-    lengths = np.diff(signed.offsets)[order]
-    word_edges = np.append(0, np.cumsum(lengths))[edges[:-1]]
-    rare_edges = np.searchsorted(np.flatnonzero(gathered == 0), word_edges)
-    columns: dict[str, tuple[Array, Array]] = {
-        "signatures": (signed.signatures[order], edges),
-        "keys": (signed.keys[order], edges),
-        "classes": (reviews.sentence_classes[order].astype(np.uint8), edges),
-        "ids_lengths": (lengths.astype(np.uint8), edges),
-        "ids": (narrowed(gathered), word_edges),
-        "rare": (rare, rare_edges),
-    }
-    return [
-        {name: values[cuts[number] : cuts[number + 1]] for name, (values, cuts) in columns.items()}
-        for number in range(partitions)
-    ]
+class _Sentences:
+    def __init__(self, words: int) -> None:
+        """There is room for a sentence a word, since pages that are never written cost nothing."""
+        self._count = 0
+        self._signed = _Signed(*(np.zeros(words + 1, kind) for kind in (np.int64, np.uint8, np.int64, np.int32)))
 
+    def add(self, reviews: Reviews, ids: Int32s) -> None:
+        self._count = _sign(reviews, reviews.sentence_classes, ids, self._signed, self._count)
 
-def _count_phrases(table: PhraseTable, reviews: Reviews, ids: Int32s) -> None:
-    offsets = reviews.sentence_offsets
-    amounts = spread_over_rows(
-        (reviews.emphasis.astype(np.uint16) << 1) | reviews.sentence_classes.astype(np.uint16), offsets
-    )
-    edges = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], _CUT_WORDS))], offsets[-1]))
-    buffer = np.empty(SHAPES * int(np.diff(edges).max(initial=0)), np.int64)
-    for start, end in pairwise(edges.tolist()):
-        keys = buffer[: SHAPES * (end - start)]
-        phrase_keys(ids[start:end], reviews.marks[start:end], keys)
-        table.add(keys, amounts[start:end])
+    def send(self, writer: ShardWriter, shuffle: Shuffle) -> None:
+        signatures, offsets = self._signed.signatures[: self._count], self._signed.offsets[: self._count + 1]
+        ragged = {"ids": (narrowed(self._signed.ids[: offsets[-1]]), offsets)}
+        partitions = range_of(mix(signatures), shuffle.destinations)
+        shuffle.route(writer, partitions, ragged, signatures=signatures, classes=self._signed.classes[: self._count])
+        del self._signed
 
 
 def sample_rows(sample: Frame, chosen: Array) -> Frame:
     """Some of a sample's reviews."""
-    review_offsets = np.append(0, np.cumsum(sample["review_lengths"]))
-    sentences = value_positions(review_offsets, chosen)
-    words = value_positions(np.append(0, np.cumsum(sample["sentence_lengths"])), sentences)
+    sentences = value_positions(offsets_of(sample["review_lengths"]), chosen)
+    words = value_positions(offsets_of(sample["sentence_lengths"]), sentences)
     levels = {"words": words, "marks": words, "sentence_lengths": sentences, "emphasis": sentences}
     return {name: values[levels.get(name, chosen)] for name, values in sample.items()}
 
 
 def _sample(reviews: Reviews, shares: tuple[float, float]) -> Frame:
-    chosen = np.flatnonzero(sample_rank(reviews.contents) < np.array(shares)[reviews.classes])
-    chosen = chosen[np.unique(reviews.contents[chosen] + reviews.classes[chosen], return_index=True)[1]]
-    everything: Frame = {
-        "words": reviews.words,
-        "marks": reviews.marks,
-        "sentence_lengths": np.diff(reviews.sentence_offsets),
-        "emphasis": reviews.emphasis,
-        "review_lengths": np.diff(reviews.review_offsets),
-        "classes": reviews.classes,
-        "contents": reviews.contents,
+    is_low = (reviews.classes != UNUSED) & (sample_rank(reviews.contents) < np.array(shares)[reviews.classes])
+    low, is_chosen = np.flatnonzero(is_low), np.zeros(len(is_low), bool)
+    is_chosen[low[np.unique(reviews.contents[low] + reviews.classes[low], return_index=True)[1]]] = True
+    chosen = reviews.take(is_chosen)
+    return {
+        "words": chosen.hashes[chosen.words],
+        "marks": chosen.marks,
+        "sentence_lengths": np.diff(chosen.sentence_offsets),
+        "emphasis": chosen.emphasis,
+        "review_lengths": np.diff(chosen.review_offsets),
+        "classes": chosen.classes,
+        "contents": chosen.contents,
     }
-    sample = sample_rows(everything, chosen)
-    return sample | {"words": reviews.hashes[sample["words"]]}
 
 
-def partition(writer: ShardWriter, portion: Portion, frequent: Shard, layout: Layout) -> dict[str, Any]:
-    vocabulary = phrase_vocabulary(frequent)
-    table = PhraseTable(writer, layout.ranges, layout.task_words, len(vocabulary))
-    outboxes = []
-    emphasis = np.zeros(2, np.int64)
-    words = np.zeros(2, np.int64)
-    for reviews in portion.reviews():
-        ids = word_ids(vocabulary, reviews.hashes)
-        _count_phrases(table, reviews, ids.take(reviews.words))
-        outboxes.append(
-            [
-                *_partition_sentences(reviews, ids, layout.partitions),
-                _sample(reviews, layout.sample_shares),
-            ]
-        )
-        lengths = np.diff(reviews.sentence_offsets)
-        np.add.at(words, reviews.sentence_classes, lengths)
-        np.add.at(emphasis, reviews.sentence_classes, lengths * reviews.emphasis)
-    table.finish()
-    for destination, frames in enumerate(zip(*outboxes, strict=True), layout.ranges):
-        writer.send(destination, **shards.join(list(frames)))
-    return {"words": words.tolist(), "emphasis": emphasis.tolist()}
+def partition(writer: ShardWriter, portion: Portion, layout: Layout, uses_up: bool) -> WordTotals:
+    """With `uses_up`, each block's shard is removed once it has been read."""
+    lexicon, size = Lexicon.of(layout.lexicon), sum(facts_of(block.shard).words for block in portion.blocks)
+    windows, sentences, samples = Windows(layout.plan, size), _Sentences(size), []
+    words, emphasis = np.zeros((2, 2), np.int64)
+    for block in portion.open():
+        reviews = block.everything
+        ids = lexicon.ids(reviews.hashes)
+        windows.add(reviews, ids.in_phrases)
+        sentences.add(reviews, ids.in_sentences)
+        samples.append(_sample(reviews, layout.sample_shares))
+        for side in (0, 1):
+            lengths = np.diff(block.sentence_offsets) * ((block.sentence_classes == side) & (block.emphasis > 0))
+            words[side] += lengths.sum()
+            emphasis[side] += (lengths * block.emphasis).sum()
+        if uses_up:
+            storage.remove(block.block.shard.path)
+    sentences.send(writer, layout.sentences)
+    layout.windows.send(writer, windows.coded())
+    writer.send(layout.sample_frame, **shards.join(samples))
+    return WordTotals(words.tolist(), emphasis.tolist())

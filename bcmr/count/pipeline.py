@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bcmr.count import merge, sentence_counts
-from bcmr.count.partition import Layout, partition, phrase_vocabulary
+from bcmr.count.heads import Plan, plan_heads
+from bcmr.count.lexicon import LexiconFacts, words_by_id
+from bcmr.count.partition import Layout, partition
 from bcmr.count.prepare import Corpus
+from bcmr.count.sentence_counts import TreeFacts
 from bcmr.count.survey import Survey
 from bcmr.engine import shards
 from bcmr.engine.budget import BASE_BYTES, MEGABYTE
-from bcmr.engine.shards import Inbox, Shard
+from bcmr.engine.shards import Inbox, Shard, ShardWriter
+from bcmr.engine.shuffle import Shuffle
 from bcmr.engine.stages import Stages, total
 from bcmr.patterns.method import Method
 from bcmr.patterns.sentences import MAX_WORDS
@@ -21,56 +25,91 @@ from bcmr.runtime.errors import BcmrError
 
 @dataclass
 class Counts:
-    """A corpus counted, still in shards. Each list is in key order."""
+    """A corpus counted, still in shards."""
 
     method: Method
     survey: Survey
-    vocabulary: Ints  # the hashes of the words in phrases, by id from 1
+    vocabulary: Ints  # the hashes of the words in phrases, by id from 1, commonest first
     rates: Rates
     base_rates: Floats  # by sentence length
-    trees: list[Shard]
-    spellings: list[Shard]
+    trees: list[Shard]  # in key order
     sample: Inbox
     stages: Stages
-    unmerged: list[Inbox]
+    _plan: Plan
+    _windows: list[Inbox]
+    _window_shards: list[Shard]
 
     @property
     def tree(self) -> Inbox:
-        return shards.inboxes(self.trees, len(self.spellings) + 1)[-1]
+        return shards.inboxes(self.trees, 1)[0]
+
+    @property
+    def spellings(self) -> list[Shard]:
+        return self.survey.spellings
 
     def merge_phrases(self, step: merge.Step, *, count_distinct: bool = False) -> list[Shard]:
-        """`step` runs on the workers. It gets each share of the raw phrase counts, and writes a shard."""
-        job = merge.Job(len(self.unmerged), self.method.counting.min_count, count_distinct)
-        tasks = [(inbox, job, step) for inbox in self.unmerged]
-        return self.stages.run("Merging", merge.merge_phrases, tasks, label="-distinct" * count_distinct)
+        """`step` runs on the workers, and writes a shard for each share of the raw counts. Call this only once."""
+        job = merge.Job(self._plan, self.method.counting.min_count, count_distinct)
+        tasks = [(*share, job, step) for share in zip(self._windows, self._plan.range_starts.tolist(), strict=False)]
+        merged = self.stages.run("Merging", merge.merge_phrases, tasks, label="-distinct" * count_distinct)
+        self.stages.discard(self._window_shards)
+        return merged
 
 
-def count(corpus: Corpus, sample: tuple[float, float] = (0, 1)) -> Counts:
+def _lay_out(corpus: Corpus, survey: Survey, word_counts: Ints) -> Layout:
+    method, budget, senders = corpus.method, corpus.runner.budget, len(survey.portions)
+    partitions = -(-survey.words // corpus.task_words)
+    largest_scale = 1 if survey.scales is None else float(survey.scales.max())
+    largest_emphasis = min(int(method.emphasis.unit * method.emphasis.intensifier * largest_scale) + 1, 0xFFFF)
+    plan = plan_heads(word_counts, partitions, budget.largest_share(survey.words), largest_emphasis)
+    windows = Shuffle.between("windows", senders, plan.ranges)
+    sentences = Shuffle.between("sentences", senders, partitions, windows.end)
+    negative_share, positive_share = (method.fitting.sample_sentences / survey.sentences.sum(axis=0)).tolist()
+    return Layout(survey.vocabulary, plan, windows, sentences, (negative_share, positive_share))
+
+
+def _gather_sample(writer: ShardWriter, inbox: Inbox) -> None:
+    writer.send(0, **inbox.joined())
+
+
+def count(corpus: Corpus, sample: tuple[float, float] | None = None) -> Counts:
+    """Without a `sample`, a corpus in a temporary workspace is used up, to save disk."""
     settings = corpus.method.counting
-    survey, stages = corpus.survey("count", settings.min_count, settings.max_vocabulary, sample)
+    survey, stages = corpus.survey("count", settings.min_count, settings.max_vocabulary, sample or (0, 1))
     if not survey.reviews.all():
         raise BcmrError("This sample of the corpus has reviews of one class only. Add more reviews.")
-    ranges = -(-survey.words // corpus.task_words)
-    negative_share, positive_share = (corpus.method.fitting.sample_sentences / survey.sentences.sum(axis=0)).tolist()
-    layout = Layout(ranges, ranges, -(-survey.words // len(survey.portions)), (negative_share, positive_share))
-    layout = layout._replace(task_words=min(layout.task_words, corpus.task_words))
-    sent = stages.run(
-        "Counting phrases", partition, [(portion, survey.vocabulary, layout) for portion in survey.portions]
-    )
-    *inboxes, sampled = shards.inboxes(sent, layout.ranges + layout.partitions + 1)
+    words, last_id = words_by_id(survey.vocabulary), LexiconFacts(**survey.vocabulary.facts).phrase_words
+    layout = _lay_out(corpus, survey, words.counts[: last_id + 1])
+    uses_up = sample is None and corpus.workspace.is_temporary
+    sent = stages.run("Counting phrases", partition, [(portion, layout, uses_up) for portion in survey.portions])
+    gathered = stages.run("Sampling", _gather_sample, [tuple(shards.inboxes(sent, 1, layout.sample_frame))])
+    windows, sentences = layout.windows.deliver(stages, sent), layout.sentences.deliver(stages, sent)
+    if windows.relayed and sentences.relayed:
+        stages.discard(sent)
 
-    words, emphasis = total(sent, "words").tolist(), total(sent, "emphasis").tolist()
-    rates = Rates(words[1] / sum(words), emphasis[1] / sum(emphasis), sum(emphasis) / sum(words))
     by_length = survey.sentences[: MAX_WORDS + 1]
     base_rates = by_length[:, 1] / np.maximum(by_length.sum(axis=1), 1)
-    word_ranges = len(survey.word_ranges)
+    job = sentence_counts.Job(survey.vocabulary, base_rates, settings, corpus.runner.budget.task_bytes)
+    trees = _count_partitions(stages, sentences.inboxes, job)
+    stages.discard(sentences.relayed)
+    return Counts(
+        corpus.method,
+        survey,
+        words.hashes[1 : last_id + 1],
+        _rates(sent),
+        base_rates,
+        trees,
+        shards.inboxes(gathered, 1)[0],
+        stages,
+        layout.plan,
+        windows.inboxes,
+        sent + windows.relayed,
+    )
 
-    job = sentence_counts.Job(survey.vocabulary, word_ranges, base_rates, settings, corpus.runner.budget.task_bytes)
-    trees = _count_partitions(stages, inboxes[layout.ranges :], job)
-    wanted = zip(survey.word_ranges, shards.inboxes(trees, word_ranges), strict=True)
-    spellings = stages.run("Spelling words", merge.spell_words, [(*pair, survey.vocabulary) for pair in wanted])
-    vocabulary, unmerged = phrase_vocabulary(survey.vocabulary), inboxes[: layout.ranges]
-    return Counts(corpus.method, survey, vocabulary, rates, base_rates, trees, spellings, sampled, stages, unmerged)
+
+def _rates(sent: list[Shard]) -> Rates:
+    words, emphasis = total(sent, "words").tolist(), total(sent, "emphasis").tolist()
+    return Rates(words[1] / sum(words), emphasis[1] / sum(emphasis), sum(emphasis) / sum(words))
 
 
 def _count_partitions(stages: Stages, inboxes: list[Inbox], job: sentence_counts.Job) -> list[Shard]:
@@ -78,9 +117,9 @@ def _count_partitions(stages: Stages, inboxes: list[Inbox], job: sentence_counts
     trees = stages.run(title, function, [(inbox, job) for inbox in inboxes])
     alone = job._replace(memory=stages.runner.budget.solo_bytes)
     for number, inbox in enumerate(inboxes):
-        if "needs" in trees[number].facts:  # one group cannot be split, so a huge one runs alone
+        if TreeFacts(**trees[number].facts).needs:  # one group cannot be split, so a huge one runs alone
             [trees[number]] = stages.run(title, function, [(inbox, alone)], label=f"-alone-{number}")
-        if needs := trees[number].facts.get("needs"):
+        if needs := TreeFacts(**trees[number].facts).needs:
             raise BcmrError(
                 "So many different sentences share one length and one pattern of stopwords that they need about "
                 f"{(needs + BASE_BYTES) * 1.2 // MEGABYTE:.0f}MB. "

@@ -15,20 +15,17 @@ import numpy as np
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
 from bcmr.corpus.table import Table
-from bcmr.corpus.tally import Outcome, outcomes_of
+from bcmr.corpus.tally import Outcome
+from bcmr.count.blocks import facts_of, write_block
 from bcmr.engine import shards
 from bcmr.engine.scheduler import Runner, checkpoint
-from bcmr.engine.shards import Frame, Shard, ShardWriter, narrowed
+from bcmr.engine.shards import Shard
 from bcmr.engine.workspace import Workspace, file_version
 from bcmr.patterns.method import Method
-from bcmr.patterns.reviews import describe_reviews
-from bcmr.runtime.arrays import offsets_of, take_rows
+from bcmr.runtime.arrays import offsets_of
 from bcmr.runtime.errors import BcmrError
-from bcmr.runtime.hashing import Numbering, first_positions
-from bcmr.text.tokeniser import Tokens, tokenise_in_runs
 
 Reader = Callable[[], Iterator[tuple[int, Any]]]
-REVIEWS, TEXT = range(2)  # a block's frames
 
 
 class ScannedBlock(NamedTuple):
@@ -38,46 +35,7 @@ class ScannedBlock(NamedTuple):
 
     @property
     def outcomes(self) -> list[Outcome]:
-        return [Outcome(*outcome) for outcome in self.shard.facts["outcomes"]]
-
-
-def _scan_run(tokens: Tokens, method: Method, vocabulary: Numbering) -> tuple[Frame, Frame]:
-    known = vocabulary.count
-    words = vocabulary.add(tokens.hashes)
-    new_words = first_positions(words, vocabulary.count, known)
-    spellings, lengths = take_rows(tokens.spelling, tokens.spelling_offsets, new_words)
-    described = describe_reviews(tokens, method.emphasis)
-    reviews = {
-        "fingerprints": described.fingerprints,
-        "variants": described.variants,
-        "words": np.diff(tokens.text_word_offsets),
-    }
-    return reviews, {
-        "words": narrowed(words),
-        "marks": tokens.marks.copy(),
-        "sentence_lengths": np.diff(tokens.sentence_offsets),
-        "emphasis": described.emphasis,
-        "review_lengths": np.diff(tokens.text_offsets),
-        "spellings": spellings,
-        "spellings_lengths": lengths,
-    }
-
-
-def _scan_block(writer: ShardWriter, source: Source, method: Method, number: int, block: Any) -> dict[str, Any]:
-    batch = source.read(number, block)
-    vocabulary = Numbering(1 << 15)
-    parts = [_scan_run(tokens, method, vocabulary) for _, tokens in tokenise_in_runs(batch.texts, method.language)]
-    reviews, text = (shards.join(list(frames)) for frames in zip(*parts, strict=True))
-    codes, outcomes = outcomes_of(source, batch, reviews["words"] > 0)
-    writer.send(REVIEWS, **reviews, outcomes=narrowed(codes))
-    writer.send(TEXT, **{name: narrowed(values) for name, values in text.items()}, hashes=vocabulary.keys)
-    checkpoint(batch.texts.size)
-    return {
-        "outcomes": outcomes,
-        "span": batch.rows.span,
-        "words": len(text["words"]),
-        "distinct_words": vocabulary.count,
-    }
+        return [Outcome(*outcome) for outcome in facts_of(self.shard).outcomes]
 
 
 class _SharedReader:
@@ -105,7 +63,7 @@ def _scan_stripe(source: Source, method: Method, folder: str, reader: Reader) ->
     found = {}
     for number, block in reader():
         checkpoint()
-        found[number] = shards.make_shard(f"{folder}/{number}.shard", _scan_block, source, method, number, block)
+        found[number] = shards.make_shard(f"{folder}/{number}.shard", write_block, source, method, number, block)
     return found
 
 
@@ -114,7 +72,7 @@ def _reuse_stripe(folder: str, numbers: range) -> dict[int, Shard | None]:
 
 
 def _version(source: Source) -> object:
-    return [(path, file_version(path)) for path in source.table.files]
+    return source.table.fetched or [(path, file_version(path)) for path in source.table.files]
 
 
 def scan(
@@ -150,7 +108,7 @@ def scan(
         if folder in fresh:
             shards.make_shard(f"{folder}/done.shard", lambda _, count: {"blocks": count}, len(blocks))
         ordered = [blocks[number] for number in range(len(blocks))]
-        starts = offsets_of(np.array([shard.facts["span"] for shard in ordered], np.int64)).tolist()
+        starts = offsets_of(np.array([facts_of(shard).span for shard in ordered], np.int64)).tolist()
         scanned += [ScannedBlock(source, shard, start) for shard, start in zip(ordered, starts, strict=False)]
     return scanned
 

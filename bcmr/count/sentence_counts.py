@@ -1,90 +1,106 @@
-"""Stage 4. In: one partition's sentences. Out: its tree of sentence patterns, sorted by group and key.
+"""Stage 4. In: one partition's sentences. Out: its tree of sentence patterns, sorted by group and key."""
 
-The words that the tree uses go to their word range, to be spelled; the tree goes to the next destination.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bcmr.count import cube
-from bcmr.count.partition import phrase_vocabulary
+from bcmr.count.lexicon import words_by_id
 from bcmr.engine.budget import MEGABYTE
 from bcmr.engine.scheduler import checkpoint
 from bcmr.engine.shards import Frame, Inbox, Shard, ShardWriter
 from bcmr.patterns.method import Counting
 from bcmr.patterns.sentences import NODE, lengths_of
 from bcmr.patterns.significance import least_unanimous, signs
-from bcmr.runtime.arrays import Array, Floats, Ints, offsets_of, owners_of, take_rows
-from bcmr.runtime.hashing import Numbering, first_positions, group_by, mix, range_of
-from bcmr.runtime.ragged import kept_rows
+from bcmr.runtime.arrays import Array, Floats, Int32s, Ints, offsets_of, owners_of, unsigned, wide
+from bcmr.runtime.hashing import Numbering, chain, first_positions, group_by, mix
+from bcmr.runtime.jit import kernel
+from bcmr.runtime.ragged import gather_rows
 
-_BYTES_PER_ROW, _BYTES_PER_WORD, _BYTES_PER_RARE_WORD = 130, 8, 70
+_BYTES_PER_SENTENCE, _BYTES_PER_WORD = 130, 8
 _FIXED_BYTES = 60 * MEGABYTE
 
 
 class Job(NamedTuple):
-    frequent: Shard
-    word_ranges: int
+    lexicon: Shard
     base_rates: Floats  # by sentence length
     settings: Counting
     memory: int
 
 
-def _collect(inbox: Inbox, job: Job) -> tuple[cube.Rows, Ints] | int:
+class TreeFacts(NamedTuple):
+    seen: float  # an estimate of the number of different patterns
+    thinned: list[list[int]]  # the signature and the least support of each group that was over its budget
+    needs: int = 0  # bytes, if the partition did not fit and nothing was counted
+
+
+@kernel
+def _hash_sentences(signatures: Ints, ids: Int32s, offsets: Ints, keys: Ints) -> None:
+    for sentence in range(len(keys)):
+        key = mix(signatures[sentence])
+        for word in range(unsigned(offsets[sentence]), unsigned(offsets[sentence + 1])):
+            key = chain(key, wide(ids[word]))
+        keys[sentence] = mix(key)
+
+
+@kernel
+def _tally(numbers: Int32s, classes: Array, counts: Array) -> None:
+    for sentence in range(len(numbers)):
+        counts[numbers[sentence]]["negative"] += 1 - wide(classes[sentence])
+        counts[numbers[sentence]]["positive"] += wide(classes[sentence])
+
+
+def _collect(inbox: Inbox, job: Job) -> tuple[cube.Sentences, Ints] | int:
     """The different sentences and their signatures; or, past the task's memory, an estimate of the bytes needed."""
-    vocabulary = phrase_vocabulary(job.frequent)
-    distinct, rare = Numbering(), Numbering()
-    counts = np.zeros(0, np.int64)
-    signatures, lengths, words = [], [], []
+    distinct, counts = Numbering(), np.zeros(0, cube.COUNTS)
+    signatures, lengths, words, word_count = [], [], [], 0
     for done, frame in enumerate(inbox.frames(), 1):
-        known = distinct.count
-        numbers = distinct.add(frame["keys"].copy())
-        if 2 * distinct.count > len(counts):
-            counts = np.pad(counts, (0, 3 * distinct.count - len(counts)))
-        np.add.at(counts, 2 * numbers + frame["classes"], 1)
-        ids = frame["ids"].astype(np.int32)
-        ids[ids == 0] = len(vocabulary) + 1 + rare.add(frame["rare"].copy())
-        is_new = np.zeros(len(numbers), bool)
-        is_new[first_positions(numbers, distinct.count, known)] = True
-        signatures.append(frame["signatures"][is_new])
-        lengths.append(frame["ids_lengths"][is_new])
-        words.append(kept_rows(ids, frame["ids_lengths"], is_new, np.int32))
-        needed = (
-            _BYTES_PER_ROW * distinct.count + _BYTES_PER_WORD * sum(map(len, words)) + _BYTES_PER_RARE_WORD * rare.count
-        )
+        ids, offsets = frame["ids"].astype(np.int32), offsets_of(frame["ids_lengths"])
+        keys, known = np.empty(len(offsets) - 1, np.int64), distinct.count
+        _hash_sentences(frame["signatures"], ids, offsets, keys)
+        numbers = distinct.add(keys)
+        if distinct.count > len(counts):
+            counts = np.append(counts, np.zeros(distinct.count, cube.COUNTS))
+        _tally(numbers, frame["classes"], counts)
+        new = first_positions(numbers, distinct.count, known)
+        signatures.append(frame["signatures"].take(new))
+        lengths.append(frame["ids_lengths"].take(new))
+        words.append(gather_rows(ids, offsets, new)[0])
+        word_count += len(words[-1])
+        needed = _BYTES_PER_SENTENCE * distinct.count + _BYTES_PER_WORD * word_count
         if needed + _FIXED_BYTES > job.memory:
-            return needed * len(inbox.ranges) // done + _FIXED_BYTES
-    hashes = np.concatenate([[0], vocabulary, rare.keys])
-    return cube.Rows(
-        offsets_of(np.concatenate(lengths)), np.concatenate(words), counts, distinct.keys, hashes
-    ), np.concatenate(signatures)
+            return needed * len(inbox.places) // done + _FIXED_BYTES
+    offsets, hashes = offsets_of(np.concatenate(lengths)), words_by_id(job.lexicon).hashes
+    sentences = cube.Sentences(offsets, np.concatenate(words), counts[: distinct.count], distinct.keys, hashes)
+    return sentences, np.concatenate(signatures)
 
 
-def _viable_groups(rows: cube.Rows, row_signatures: Ints, job: Job) -> tuple[cube.Groups, Ints]:
+def _viable_groups(sentences: cube.Sentences, own_signatures: Ints, job: Job) -> tuple[cube.Groups, Ints]:
     """The groups that could hold a significant pattern, in key order, and their signatures."""
-    numbering = Numbering()
-    numbers = numbering.add(mix(row_signatures))
-    signatures = row_signatures[first_positions(numbers, numbering.count)]
-    least = np.array(
-        [[least_unanimous(rate, job.settings.alpha) for rate in (1 - base, base)] for base in job.base_rates]
+    numbering = Numbering(len(own_signatures) // 2)
+    numbers = numbering.add(mix(own_signatures))
+    signatures = own_signatures.take(first_positions(numbers, numbering.count))
+    lengths, alpha = lengths_of(signatures), job.settings.alpha
+    least_negative = np.array([least_unanimous(1 - rate, alpha) for rate in job.base_rates.tolist()]).take(lengths)
+    least_positive = np.array([least_unanimous(rate, alpha) for rate in job.base_rates.tolist()]).take(lengths)
+    negative, positive = (
+        np.bincount(numbers, sentences.counts[side], len(lengths)) for side in ("negative", "positive")
     )
-    least = least[lengths_of(signatures)]
-    totals = np.stack(
-        [np.bincount(numbers, rows.counts[side : 2 * len(numbers) : 2], numbering.count) for side in (0, 1)], axis=1
-    )
-    viable = np.flatnonzero((totals >= least).any(axis=1))
+    viable = np.flatnonzero((negative >= least_negative) | (positive >= least_positive))
     viable = viable[np.argsort(numbering.keys[viable])]
     ranks = np.full(numbering.count, len(viable))
     ranks[viable] = np.arange(len(viable))
-    order, offsets = group_by(ranks[numbers], len(viable) + 1)
+    order, offsets = group_by(ranks.take(numbers), len(viable) + 1)
     offsets = offsets[:-1]
-    cells = np.diff(offsets) * np.diff(rows.offsets)[order[offsets[:-1]]]
-    budgets = np.minimum(job.settings.node_budget + cells, cube.MAX_GROUP_NODES)
-    least_negative, least_positive = least[viable].T.copy()
-    supports = np.ones(len(viable), np.int64)
+    cells = np.diff(offsets) * np.diff(sentences.offsets)[order[offsets[:-1]]]
     groups = cube.Groups(
-        numbering.keys[viable], offsets, order.astype(np.int32), least_negative, least_positive, budgets, supports
+        numbering.keys[viable],
+        offsets,
+        order.astype(np.int32),
+        least_negative[viable],
+        least_positive[viable],
+        node_budgets=np.minimum(job.settings.node_budget + cells, cube.MAX_GROUP_NODES),
+        supports=np.ones(len(viable), np.int64),
     )
     return groups, signatures[viable]
 
@@ -94,75 +110,73 @@ def _kept_with_ancestors(nodes: Array, node_signs: Ints) -> Ints:
     reached = np.flatnonzero(node_signs)
     while len(reached):
         is_needed[reached] = True
-        parents = nodes[reached, cube.PARENT]
+        parents = nodes["parent"][reached]
         reached = parents[(parents >= 0) & ~is_needed[parents]]
     needed = np.flatnonzero(is_needed)
-    by_key = needed[np.argsort(nodes[needed, cube.KEY])]
-    groups = nodes[by_key, cube.GROUP]
+    by_key = needed[np.argsort(nodes["key"][needed])]
+    groups = nodes["group"][by_key]
     return by_key[group_by(groups, groups.max(initial=0) + 1)[0]]
 
 
-def _stored_words(nodes: Array, rows: cube.Rows) -> tuple[Ints, Ints]:
-    """The words of the rows that stand for nodes, and where each node's begin.
+def _stored_words(nodes: Array, sentences: cube.Sentences) -> tuple[Ints, Ints]:
+    """The words of the sentences that stand for nodes, and where each node's begin.
 
     A word that no pattern uses is blanked, so that nothing else of a review is stored.
     """
-    chosen, first, which = np.unique(nodes[:, cube.ROW], return_index=True, return_inverse=True)
+    chosen, first, which = np.unique(nodes["sentence"], return_index=True, return_inverse=True)
     used = np.zeros(len(chosen), np.int64)
-    np.bitwise_or.at(used, which, nodes[:, cube.FIXED] | nodes[:, cube.FREE])
-    order = np.argsort(first)  # row numbers depend on the corpus's order, and nodes do not
-    words, lengths = take_rows(rows.words, rows.offsets, chosen[order])
-    offsets = offsets_of(lengths)
+    np.bitwise_or.at(used, which, nodes["fixed"] | nodes["free"])
+    order = np.argsort(first)  # sentences' numbers depend on the corpus's order, and nodes do not
+    words, offsets = gather_rows(sentences.words, sentences.offsets, chosen[order])
     owners = owners_of(offsets)
     positions = np.arange(len(words)) - offsets[owners]
-    is_used = used[order][owners] >> positions & 1
+    masks = used[order][owners]
+    is_used = (masks >> positions) & 1
     starts = offsets[np.argsort(order)]
-    return rows.word_hashes[words] * is_used, starts[which]
+    return sentences.word_hashes[words] * is_used, starts[which]
 
 
-def _tree_frame(nodes: Array, rows: cube.Rows, signatures: Ints, job: Job) -> Frame:
-    lengths = lengths_of(signatures[nodes[:, cube.GROUP]])
-    node_signs = signs(nodes[:, cube.NEGATIVE], nodes[:, cube.POSITIVE], job.base_rates, job.settings.alpha, lengths)
+def _tree_frame(nodes: Array, sentences: cube.Sentences, signatures: Ints, job: Job) -> Frame:
+    lengths = lengths_of(signatures[nodes["group"]])
+    node_signs = signs(nodes["negative"], nodes["positive"], job.base_rates, job.settings.alpha, lengths)
     stored = _kept_with_ancestors(nodes, node_signs)
-    nodes = nodes[stored]
-    words, starts = _stored_words(nodes, rows)
+    nodes = nodes.take(stored)
+    words, starts = _stored_words(nodes, sentences)
     fields = {
-        "fixed": nodes[:, cube.FIXED],
-        "free": nodes[:, cube.FREE],
+        "fixed": nodes["fixed"],
+        "free": nodes["free"],
         "words": starts,
-        "negative": nodes[:, cube.NEGATIVE],
-        "positive": nodes[:, cube.POSITIVE],
+        "negative": nodes["negative"],
+        "positive": nodes["positive"],
         "sign": node_signs[stored],
     }
-    groups, sizes = np.unique(nodes[:, cube.GROUP], return_counts=True)
+    groups, sizes = np.unique(nodes["group"], return_counts=True)
     return {
         "group_signatures": signatures[groups],
         "group_sizes": sizes,
-        "node_keys": nodes[:, cube.KEY],
+        "node_keys": nodes["key"],
         "nodes": np.column_stack([fields[name] for name in NODE.names or ()]),
         "node_words": words,
     }
 
 
-def count_sentences(writer: ShardWriter, inbox: Inbox, job: Job) -> dict[str, Any]:
+def count_sentences(writer: ShardWriter, inbox: Inbox, job: Job) -> TreeFacts:
     collected = _collect(inbox, job)
     if isinstance(collected, int):
-        return {"needs": collected}
-    rows, row_signatures = collected
-    groups, signatures = _viable_groups(rows, row_signatures, job)
-    scratch = cube.scratch_for(rows, groups)
-    buffer = np.empty(cube.NODE_WIDTH * (int(groups.node_budgets.max(initial=0)) + job.settings.node_budget), np.int64)
+        return TreeFacts(0, [], needs=collected)
+    sentences, own_signatures = collected
+    groups, signatures = _viable_groups(sentences, own_signatures, job)
+    scratch = cube.scratch_for(sentences, groups)
+    nodes = np.empty(int(groups.node_budgets.max(initial=0)) + job.settings.node_budget, cube.NODE)
     group = 0
     while True:
         checkpoint()
-        group, count = cube.count_groups(rows, groups, group, scratch, buffer)
-        frame = _tree_frame(buffer.reshape(-1, cube.NODE_WIDTH)[:count], rows, signatures, job)
-        writer.send(job.word_ranges, **frame)
-        words = np.setdiff1d(frame["node_words"], [0])
-        writer.route(range_of(words, job.word_ranges), job.word_ranges, hashes=words)
+        group, count = cube.count_groups(sentences, groups, group, scratch, nodes)
+        writer.send(0, **_tree_frame(nodes[:count], sentences, signatures, job))
         if group == len(groups.keys):
             break
     thinned = np.flatnonzero(groups.supports > 1)
     # Too many to count: this takes the patterns of different sentences to be different, as nearly all are.
-    seen = float((2.0 ** np.diff(rows.offsets) - 1).sum())
-    return {"seen": seen, "thinned": np.column_stack([signatures[thinned], groups.supports[thinned]]).tolist()}
+    by_length = np.bincount(np.diff(sentences.offsets))
+    seen = float((by_length * (2.0 ** np.arange(len(by_length)) - 1)).sum())
+    return TreeFacts(seen, np.column_stack([signatures[thinned], groups.supports[thinned]]).tolist())

@@ -9,11 +9,14 @@ from bcmr.runtime.progress import Progress
 MEGABYTE = 10**6
 # Python, its libraries and the compiler, before any task runs.
 BASE_BYTES = 380 * MEGABYTE
+PROCESS_BYTES = 250 * MEGABYTE  # the same for a worker process
+PROCESS_WORKERS = 16
+_PROCESS_INPUT_BYTES = 1000 * MEGABYTE
 MIN_TASK_BYTES = 120 * MEGABYTE
 _DEFAULT_TASK_BYTES = 700 * MEGABYTE
-_BYTES_PER_WORD = 110
+_BYTES_PER_WORD = 80
 _SMALL_TASK_WORDS = 1 << 17
-_QUICK_TASK_WORDS = 1 << 21
+_QUICK_TASK_WORDS = 1 << 22
 MAX_TASK_WORDS = 1 << 23
 _FRAMES_PER_TASK = 64
 
@@ -29,32 +32,50 @@ class Budget(NamedTuple):
         shared = max(_SMALL_TASK_WORDS, corpus_words // (2 * self.workers))
         return min(quick, shared, self.task_bytes // _BYTES_PER_WORD, MAX_TASK_WORDS)
 
+    def largest_share(self, corpus_words: int) -> int:
+        """The most words that one task may get, where sharing them out has a cost: so many fit, and delay no stage."""
+        undelaying = max(2 * self.task_words(corpus_words), corpus_words // (4 * self.workers))
+        return min(undelaying, 2 * self.task_bytes // _BYTES_PER_WORD, 2 * MAX_TASK_WORDS)
+
     def destinations(self, entries: int, bytes_per_entry: int) -> int:
         """How many tasks should share so many entries."""
         needed = -(-entries * bytes_per_entry // (self.task_bytes // 2))
         return max(needed, min(self.workers, entries // _SMALL_TASK_WORDS), 1)
 
 
-def local_budget(workers: int | None, memory: int | str | None, progress: Progress) -> Budget:
+def _total_bytes(memory: int | str | None, default: int, least: int) -> int:
     from dask.utils import parse_bytes
 
-    if workers is not None and workers < 1:
-        raise BcmrError(f"--workers must be at least 1, not {workers}.")
-    wanted = workers or usable_cores()
-    least = BASE_BYTES + MIN_TASK_BYTES
     if memory is None:
-        total = max(min(BASE_BYTES + max(wanted, 2) * _DEFAULT_TASK_BYTES, usable_memory() // 2), least)
-    else:
-        try:
-            total = parse_bytes(memory)
-        except ValueError:
-            raise BcmrError(f"Cannot read --memory {memory!r}. Give a size such as 4GB.") from None
+        return max(min(default, usable_memory() // 2), least)
+    try:
+        total: int = parse_bytes(memory)
+    except ValueError:
+        raise BcmrError(f"Cannot read --memory {memory!r}. Give a size such as 4GB.") from None
     if total < least:
         raise BcmrError(f"--memory {memory} is too little. Give at least {least // MEGABYTE}MB.")
-    fitting = min(wanted, (total - BASE_BYTES) // MIN_TASK_BYTES)
+    return total
+
+
+def local_budget(workers: int | None, memory: int | str | None, processes: bool, progress: Progress) -> Budget:
+    if workers is not None and workers < 1:
+        raise BcmrError(f"--workers must be at least 1, not {workers}.")
+    wanted, overhead = workers or usable_cores(), PROCESS_BYTES if processes else 0
+    default = BASE_BYTES + max(wanted, 2) * _DEFAULT_TASK_BYTES + wanted * overhead
+    total = _total_bytes(memory, default, BASE_BYTES + overhead + MIN_TASK_BYTES)
+    fitting = min(wanted, (total - BASE_BYTES) // (overhead + MIN_TASK_BYTES))
     if fitting < wanted:
         progress.note(f"Using {fitting} of {wanted} workers, to stay within {total // MEGABYTE:,} MB (--memory).")
-    return Budget(fitting, (total - BASE_BYTES) // fitting, total - BASE_BYTES)
+    for_tasks = total - BASE_BYTES - fitting * overhead
+    return Budget(fitting, for_tasks // fitting, for_tasks)
+
+
+def processes_should_win(workers: int | None, memory: int | str | None, input_bytes: int) -> bool:
+    """Where threads would queue for the GIL, there is enough work to repay starting processes, and they fit."""
+    budget = local_budget(workers, memory, False, Progress())
+    if budget.workers < PROCESS_WORKERS or input_bytes < _PROCESS_INPUT_BYTES:
+        return False
+    return _total_bytes(memory, usable_memory(), 0) >= BASE_BYTES + budget.workers * (PROCESS_BYTES + MIN_TASK_BYTES)
 
 
 def cluster_budget(workers: list[tuple[int, int | None]]) -> Budget:

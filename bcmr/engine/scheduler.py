@@ -1,26 +1,24 @@
-"""Runs a stage's tasks as a Dask bag, on this machine's cores or on a cluster. Dask appears only here."""
+"""Runs a stage's tasks as a Dask bag, on this machine's threads or processes."""
 
 import contextlib
 import os
-import queue
 import secrets
+import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bcmr.engine.budget import Budget, cluster_budget, local_budget
-from bcmr.engine.workspace import code_version
-from bcmr.runtime import jit, storage
+from bcmr.engine.budget import Budget, local_budget, processes_should_win
+from bcmr.runtime import jit
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 
 Result = TypeVar("Result")
-_CONNECT_SECONDS = 20
-_CHECK_SECONDS = 2
-_REVIVAL_SECONDS = 120  # enough for a nanny or an autoscaler to start a worker
+_PARENT_CHECK_SECONDS = 0.2
 _running = threading.local()
 
 
@@ -48,17 +46,16 @@ class _Task:
 
 
 class Runner:
-    """Threads: every hot loop releases the GIL, and processes would each cost a second and 200 MB."""
+    """Threads, which start at once and share their memory. Every hot loop releases the GIL."""
 
     shares_memory = True
-    client: Any = None
 
     def __init__(self, budget: Budget, progress: Progress) -> None:
         self.budget, self.progress = budget, progress
         self.stopped = False
 
     def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
-        """Threads see what the client sees."""
+        """Local workers see what the client sees."""
 
     def map(
         self, stage: str, function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], *, counted: bool = True
@@ -75,115 +72,70 @@ class Runner:
     def _compute(self, bag: Any, counted: bool) -> list[Any]:
         import dask.threaded  # by name, Dask would import distributed too
 
-        def finished(*_: Any) -> None:
-            self.progress.advance(counted)
-
         with ThreadPoolExecutor(self.budget.workers, initializer=setattr, initargs=(_running, "runner", self)) as pool:
             try:
-                return list(
-                    bag.compute(scheduler=dask.threaded.get, pool=pool, callbacks=[(None, None, None, finished, None)])
-                )
+                return self._compute_with(bag, counted, dask.threaded.get, pool=pool)
             except BaseException:
                 self.stopped = True
                 raise
 
+    def _compute_with(self, bag: Any, counted: bool, scheduler: Any, **options: Any) -> list[Any]:
+        def finished(*_: Any) -> None:
+            self.progress.advance(counted)
 
-class ClusterRunner(Runner):
+        return list(bag.compute(scheduler=scheduler, callbacks=[(None, None, None, finished, None)], **options))
+
+    def close(self) -> None:
+        """Stops any workers that it started."""
+
+
+def _serve_parent(parent: int) -> None:
+    """Starts a worker process. Its parent handles Ctrl-C, and it must not outlive a parent that is killed."""
+    import psutil
+
+    def exit_with_parent() -> None:
+        with contextlib.suppress(psutil.Error):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    _reuse_large_blocks()
+
+
+class ProcessRunner(Runner):
+    """Processes share no GIL, but each must import bcmr and load its kernels."""
+
     shares_memory = False
 
-    def __init__(self, client: Any, progress: Progress) -> None:
-        self.client = client
-        self._wait_for_a_worker(_CONNECT_SECONDS, "Start some.")
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        super().__init__(cluster_budget([(worker["nthreads"], worker["memory_limit"]) for worker in workers]), progress)
+    def __init__(self, budget: Budget, progress: Progress) -> None:
+        from loky import ProcessPoolExecutor  # unlike multiprocessing's, its workers do not run the user's script again
 
-    def check_access(self, corpus_paths: Sequence[str], shard_folder: str) -> None:
-        probe, version = f"{shard_folder}/probe-{secrets.token_hex(8)}", code_version()
-
-        # Nested, so that it travels by value to a worker that lacks bcmr.
-        def problem() -> str | None:
-            task = "import bcmr"
-            try:
-                from bcmr.engine.workspace import code_version
-                from bcmr.runtime import storage
-
-                if code_version() != version:
-                    return f"runs another version of bcmr (code {code_version()}, not {version})"
-                for path in corpus_paths:
-                    task = f"read the corpus {path}"
-                    storage.read(path, 0, 1)
-                task = f"share the shard folder {shard_folder}"
-                with storage.write_atomically(f"{probe}/{secrets.token_hex(8)}") as file:
-                    file.write(storage.read(f"{probe}/client"))
-            except Exception as error:
-                return f"cannot {task} ({error})"
-            return None
-
-        storage.make_folder(probe)
-        try:
-            with storage.write_atomically(f"{probe}/client") as file:
-                file.write(b"bcmr")
-            problems = [f"Worker {worker} {found}." for worker, found in self.client.run(problem).items() if found]
-        finally:
-            storage.remove(probe)
-        if problems:
-            raise BcmrError("\n".join([*problems[:5], "Give every worker the same bcmr and the same paths or URLs."]))
+        super().__init__(budget, progress)
+        self._pool = ProcessPoolExecutor(budget.workers, initializer=_serve_parent, initargs=(os.getpid(),))
 
     def _compute(self, bag: Any, counted: bool) -> list[Any]:
-        from distributed import KilledWorker
+        import dask.multiprocessing
 
-        futures = self.client.compute(bag.to_delayed())
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
-            for future in futures:
-                future.add_done_callback(finished.put)
-            for _ in futures:
-                self._next_of(finished).result()
-                self.progress.advance(counted)
-            return [result for [result] in self.client.gather(futures)]
-        except (KilledWorker, CancelledError) as error:
-            raise BcmrError(f"The cluster failed ({error}). Finished work is kept: run again.") from error
-        finally:
-            self.client.cancel(futures)
+            return self._compute_with(bag, counted, dask.multiprocessing.get, pool=self._pool, chunksize=1)
+        except BrokenExecutor as error:
+            raise BcmrError("A worker process died, perhaps out of memory. Lower --memory or --workers.") from error
 
-    def _next_of(self, finished: queue.SimpleQueue[Any]) -> Any:
-        while True:
-            with contextlib.suppress(queue.Empty):
-                return finished.get(timeout=_CHECK_SECONDS)
-            if not self.client.nthreads():
-                self.progress.note(f"Every worker has gone. Waiting {_REVIVAL_SECONDS} seconds for one to join.")
-                self._wait_for_a_worker(_REVIVAL_SECONDS, "Finished work is kept: start some, and run again.")
-
-    def _wait_for_a_worker(self, seconds: float, advice: str) -> None:
-        try:
-            self.client.wait_for_workers(1, timeout=seconds)
-        except TimeoutError as error:
-            raise BcmrError(f"The cluster at {self.client.scheduler.address} has no workers. {advice}") from error
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
 
 
-@contextlib.contextmanager
-def open_runner(scheduler: Any, workers: int | None, memory: int | str | None, progress: Progress) -> Iterator[Runner]:
-    """`scheduler` is None, an address, a scheduler file or a distributed Client."""
-    jit.expect()
-    if scheduler is None:
-        # Freeing one large block makes glibc keep such blocks for reuse, instead of mapping fresh pages for each.
-        np.empty(30 << 20, np.uint8)
-        yield Runner(local_budget(workers, memory, progress), progress)
-        return
-    if workers or memory:
-        progress.note("--workers and --memory apply to local runs; the cluster's own limits are used.")
-    if not isinstance(scheduler, str | os.PathLike):
-        yield ClusterRunner(scheduler, progress)
-        return
-    from distributed import Client
+def _reuse_large_blocks() -> None:
+    """Freeing one large block makes glibc keep such blocks for reuse, instead of mapping fresh pages for each."""
+    np.empty(30 << 20, np.uint8)
 
-    is_file = os.path.isfile(scheduler)
-    if not is_file and ":" not in str(scheduler):
-        raise BcmrError(f"No such scheduler file: {scheduler}. Give a file, or an address such as tcp://host:8786.")
-    try:
-        target = {"scheduler_file" if is_file else "address": os.fspath(scheduler)}
-        client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise BcmrError(f"Cannot reach the Dask scheduler {scheduler} ({error}). Check that it runs.") from error
-    with client:
-        yield ClusterRunner(client, progress)
+
+def local_runner(
+    workers: int | None, memory: int | str | None, processes: bool | None, input_bytes: int, progress: Progress
+) -> Runner:
+    if processes is None:
+        processes = processes_should_win(workers, memory, input_bytes)
+    _reuse_large_blocks()
+    return (ProcessRunner if processes else Runner)(local_budget(workers, memory, processes, progress), progress)

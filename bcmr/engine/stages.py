@@ -1,6 +1,6 @@
 """Runs stages whose every task writes one shard, or finds it already written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from bcmr.engine import shards
 from bcmr.engine.scheduler import Runner
 from bcmr.engine.shards import Shard
+from bcmr.engine.workspace import Workspace
 
 
 class Stages:
-    def __init__(self, runner: Runner, folder: str) -> None:
-        self.runner, self.folder = runner, folder
+    def __init__(self, runner: Runner, workspace: Workspace, folder: str) -> None:
+        self.runner, self.workspace, self.folder = runner, workspace, folder
 
     def run(
         self, title: str, fill: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], label: str = ""
@@ -21,6 +22,9 @@ class Stages:
         return self.runner.map(
             title, shards.make_shard, [(f"{name}-{number}.shard", fill, *task) for number, task in enumerate(tasks)]
         )
+
+    def discard(self, used: Iterable[Shard]) -> None:
+        self.workspace.discard([shard.path for shard in used])
 
 
 def total(results: Sequence[Shard], fact: str) -> Any:

@@ -7,6 +7,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 from bcmr.runtime import storage
@@ -35,8 +36,18 @@ def file_version(path: str) -> object:
 
 
 class Workspace:
-    def __init__(self, root: str) -> None:
-        self.root = root
+    def __init__(self, root: str, cleaner: Executor | None) -> None:
+        """A temporary workspace has a `cleaner`. Any other keeps its shards, for a later run."""
+        self.root, self._cleaner = root, cleaner
+
+    @property
+    def is_temporary(self) -> bool:
+        return self._cleaner is not None
+
+    def discard(self, paths: Iterable[str]) -> None:
+        """These files will not be read again. They go while the next stage runs."""
+        if self._cleaner:
+            self._cleaner.map(storage.remove, paths)
 
     def folder(self, kind: str, *inputs: object) -> str:
         key = hashlib.sha256(repr((code_version(), inputs)).encode()).hexdigest()[:24]
@@ -62,13 +73,15 @@ def open_workspace(shards: storage.Location | None, progress: Progress) -> Itera
     with contextlib.ExitStack() as stack:
         if shards is None:
             _remove_abandoned_scratch()
-            root = stack.enter_context(tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX))
+            # Another run may take the folder for abandoned while it is being removed, and finish the job.
+            root = stack.enter_context(tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, ignore_cleanup_errors=True))
+            cleaner = stack.enter_context(ThreadPoolExecutor(1))
         else:
-            root = f"{storage.absolute(shards)}/{OWN_FOLDER}"
+            root, cleaner = f"{storage.absolute(shards)}/{OWN_FOLDER}", None
             storage.make_folder(root)
         waiting = functools.partial(progress.note, f"Waiting for another run that is using {root}.")
         stack.enter_context(storage.exclusive(f"{root}/{_LOCK}", waiting))
-        yield Workspace(root)
+        yield Workspace(root, cleaner)
 
 
 def _remove_abandoned_scratch() -> None:

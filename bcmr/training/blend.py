@@ -7,6 +7,7 @@ import numpy as np
 from bcmr.count.pipeline import Counts
 from bcmr.engine import shards
 from bcmr.engine.shards import Shard, ShardWriter
+from bcmr.engine.shuffle import Shuffle
 from bcmr.engine.stages import total
 from bcmr.index.counts import all_counts
 from bcmr.index.sealed import checksum
@@ -28,12 +29,12 @@ _STORED_AS = {
 }
 
 
-def _send_phrases(writer: ShardWriter, weighed: Shard, new_ids: Int32s, ranges: int, with_listed: bool) -> None:
+def _send_phrases(writer: ShardWriter, weighed: Shard, new_ids: Int32s, shuffle: Shuffle, with_listed: bool) -> None:
     frame = shards.frame_of(weighed, PHRASES)
     is_wanted = (frame["weights"] != 0) | with_listed
     columns = {_STORED_AS.get(name, name): values[is_wanted] for name, values in frame.items()}
     columns["phrase_keys"] = keys = renumbered(columns["phrase_keys"], new_ids)
-    writer.route(range_of(keys, ranges), ranges, None, **columns)
+    shuffle.route(writer, range_of(keys, shuffle.destinations), None, **columns)
 
 
 def _built_in_phrases(built_in: Generation, vocabulary: Ints) -> Columns:
@@ -63,9 +64,11 @@ def key_ranges(
     budget, added = counts.stages.runner.budget, [_built_in_phrases(built_in, vocabulary)] if built_in else []
     size = int(total(weighed, "kept")) + sum(len(side["phrase_keys"]) for side in added)
     ranges, new_ids = budget.destinations(size, _BYTES_PER_PHRASE), word_ids(vocabulary, counts.vocabulary)
-    tasks = [(shard, new_ids, ranges, with_listed) for shard in weighed]
     label = f"-{checksum(new_ids)}-{ranges}-{with_listed}"  # an earlier run may have blended otherwise
-    inboxes = shards.inboxes(counts.stages.run("Sorting phrases", _send_phrases, tasks, label=label), ranges)
+    shuffle = Shuffle.between(f"phrases{label}", len(weighed), ranges)
+    tasks = [(shard, new_ids, shuffle, with_listed) for shard in weighed]
+    sent = counts.stages.run("Sorting phrases", _send_phrases, tasks, label=label)
+    inboxes = shuffle.deliver(counts.stages, sent).inboxes
 
     def merge(number: int) -> Columns:
         sides = [inboxes[number].joined()]

@@ -76,8 +76,9 @@ def _write_all_but_phrases(draft: Draft, counts: Counts, vocabulary: Ints, built
     draft.append("word_marks", word_marks(vocabulary, method.language))
     least = bounds(np.arange(1, method.held_out.tested_totals + 1), counts.rates.positive_share, method.counting.alpha)
     draft.append("bounds", records(least_negative=least.negative, least_positive=least.positive))
-    for frame in counts.survey.fingerprints.frames():
-        draft.append("fingerprints", frame["keys"])
+    for trained in counts.survey.trained():
+        for part, values in trained._asdict().items():
+            draft.append(part, values)
     kept, tree_words = _write_tree(draft, counts)
     frames = map(shards.frame_of, counts.spellings)
     spellings = [Spellings(frame["hashes"], frame["spellings"], frame["lengths"]) for frame in frames]
