@@ -8,7 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+import bcmr
 from bcmr import BcmrError
+from bcmr.corpus.options import ReadOptions
+from bcmr.labelling.labels import Labeller, Request
+from bcmr.labelling.stream import label_lines
 from tests.conftest import COMMAND, run
 from tools.data import read_rows, write_rows
 
@@ -175,3 +179,96 @@ def test_a_stream_survives_bad_lines(model_path):
     assert out.startswith(lines[0][:-1]) and first["sentiment"] == "negative" and "awful" in first["sentiment_evidence"]
     assert [error["line"] for error in errors] == [2, 3, 4] and all(error["error"] for error in errors)
     assert (textless["sentiment"], last["sentiment"], last["bcmr_sentiment"]) == ("", 1, "positive")
+
+
+def streamed(model, records, options=None, **request):
+    lines = io.BytesIO("".join(json.dumps(record) + "\n" for record in records).encode())
+    answers = label_lines(Labeller(model, Request(**request)), lines, options or ReadOptions())
+    return [json.loads(line) for some in answers for line in some.splitlines()]
+
+
+def test_a_stream_finds_its_column_as_a_file_does(model):
+    text = "The bed was awful."
+    for record, options in (
+        ({"id": 1, "opinion": text, "by": "Jo"}, None),
+        ({"Review Text": text, "note": "Lovely and clean room."}, ReadOptions.of("review_text")),
+        ({"content": {"label": text}}, None),
+    ):
+        assert streamed(model, [record], options)[0]["sentiment"] == "negative"
+    assert "no column 'body'" in streamed(model, [{"text": text}], ReadOptions.of("body"))[0]["error"]
+
+
+@pytest.mark.parametrize("flags", [{"sentences": True, "explain": True}, {"probabilities": True, "top": 2}])
+def test_a_stream_gives_what_a_file_does(flags, cli, model, model_path, tmp_path):
+    texts = ["Awful bed. Lovely pool!", "", "No comment is available.", "Номер грязный.", "!!", "The room was clean."]
+    records = [{"id": number, "text": text} for number, text in enumerate(texts)]
+    arguments = [f"--{name}" + f"={value}" * (value is not True) for name, value in flags.items()]
+    out, err = cli("predict", "-m", model_path, write_rows(tmp_path / "in.jsonl", records), *arguments)
+    answers = streamed(model, records, **flags)
+    assert list(map(json.loads, out.splitlines())) == answers
+    assert {answer["sentiment"] for answer in answers if answer["id"] in (1, 2, 3)} == {""}
+    assert "3 have no label: 1 blank, 1 a site's stand-in for no comment, 1 in a script" in err
+
+
+def test_probabilities_and_runners_up(model):
+    [chances] = model.probabilities(["The bed was awful."])
+    [every] = streamed(model, [{"text": "The bed was awful."}], probabilities=True)
+    assert [every[f"sentiment_probability_{name}"] for name in model.classes] == pytest.approx(chances, abs=1e-6)
+    [top] = streamed(model, [{"text": "The bed was awful."}], probabilities=True, top=9)
+    for column, code in zip(["sentiment", "sentiment_2", "sentiment_3"], (-chances).argsort(), strict=True):
+        assert top[column] == model.classes[code]
+        assert top[f"{column}_probability"] == pytest.approx(chances[code], abs=1e-6)
+
+
+def test_sets_of_labels(cli, tmp_path):
+    topics = {"my invoice is wrong": ["bill"], "the parcel is late": ["post"], "invoice and parcel": ["bill", "post"]}
+    pairs = [(f"{text} {number}", labels) for number in range(60) for text, labels in topics.items()]
+    model = bcmr.train(pairs, tmp_path / "model", method="sse-w")
+    path = write_rows(tmp_path / "in.jsonl", [{"text": text} for text in [*topics, ""]])
+    found = [json.loads(line) for line in cli("predict", "-m", tmp_path / "model", path).out.splitlines()]
+    assert [sorted(record["sentiment"]) for record in found] == [*topics.values(), []]
+    assert found == streamed(model, read_rows(path))
+    table = csv_rows(cli("predict", "-m", tmp_path / "model", path, "--format", "csv").out)
+    assert table[3][1] == "; ".join(found[2]["sentiment"])
+
+
+def test_subjects_have_a_row_for_each_mention(cli, model_path, tmp_path):
+    sentence = "The bed was awful, but the pool was wonderful."
+    path = save_csv(tmp_path / "in.csv", [["text"], ["We came by car."], [f"We came by bus. {sentence}"]])
+    (tmp_path / "topics.txt").write_text("sleep: bed\nswimming: pool\n")
+    out = cli("predict", "-m", model_path, path, "--subjects", "--topics", tmp_path / "topics.txt").out
+    assert [row[1:5] for row in csv_rows(out)] == [
+        ["source_row", "subject", "sentence", "sentiment"],
+        ["2", "", "", ""],
+        ["3", "sleep", sentence, "negative"],
+        ["3", "swimming", sentence, "positive"],
+    ]
+
+
+def test_evidence_is_that_of_lookup(cli, model, model_path):
+    text = "Dirty, dirty, dirty bed. Magnificent."
+    [record] = streamed(model, [{"text": text}], explain=True)
+    looked_up = json.loads(cli("lookup", "-m", model_path, "--json", text).out)["evidence"]
+    strongest = sorted(looked_up, key=lambda item: -abs(item["weight"]))[:3]
+    shown = record["sentiment_evidence"].split("; ")
+    assert len(shown) == 3 and len({(item["kind"], item["pattern"]) for item in looked_up}) == len(looked_up)
+    for part, item in zip(shown, strongest, strict=True):
+        assert part.startswith(f"{item['pattern']} {item['weight']:+.2f}")
+        assert ("word list" in part) == (item["kind"] == "word list")
+
+
+def test_a_late_field_starts_the_copy_again(cli, model_path, tmp_path, tiny_buffers):
+    path = write_rows(tmp_path / "in.jsonl", [{"text": "Lovely."}] * 600 + [{"text": "Awful.", "sentiment": "mine"}])
+    cli("predict", "-m", model_path, path, "-o", tmp_path / "out.csv")
+    header, *rows = csv_rows((tmp_path / "out.csv").read_text())
+    assert (header[:3], rows[-1][:3]) == (["text", "sentiment", "bcmr_sentiment"], ["Awful.", "mine", "negative"])
+    cli("predict", "-m", model_path, path, "-o", tmp_path / "out.jsonl")
+    assert len(rows) == 601 and read_rows(tmp_path / "out.jsonl")[0]["bcmr_sentiment"] == "positive"
+
+
+def test_notes_on_trained_reviews_and_an_empty_column(cli, model_path, corpus, rows, tmp_path):
+    assert "It was trained on about" in cli("predict", "-m", model_path, corpus).err
+    new = write_rows(tmp_path / "new.jsonl", ({**row, "text": row["text"] + " We came by car."} for row in rows[:99]))
+    assert "trained on" not in cli("predict", "-m", model_path, new).err
+    books = save_csv(tmp_path / "books.csv", [["Title", "My Review"], ["The name of a book", ""]])
+    assert "'My Review' is empty in every row" in cli("predict", "-m", model_path, books).err

@@ -5,7 +5,6 @@ import hashlib
 import os
 import tempfile
 
-from bcmr.runtime import storage
 from bcmr.runtime.errors import BcmrError
 
 
@@ -20,15 +19,15 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 def download(url: str) -> str:
     """A local copy, named by the hash of its content. It lasts as long as this process."""
-    system = storage.filesystem(url)
     import aiohttp
+    from fsspec.implementations.http import HTTPFileSystem
 
+    # The default would give up on any download after five minutes.
+    system = HTTPFileSystem(client_kwargs={"timeout": aiohttp.ClientTimeout(sock_connect=60, sock_read=300)})
     with tempfile.TemporaryDirectory(dir=_scratch().name) as folder:
+        partial = f"{folder}/partial"
         try:
-            # The default would give up on any download after five minutes.
-            system.get_file(
-                url, partial := f"{folder}/partial", timeout=aiohttp.ClientTimeout(sock_connect=60, sock_read=300)
-            )
+            system.get_file(url, partial)
         except FileNotFoundError:
             raise BcmrError(f"No such file: {url} (HTTP 404). Check the address.") from None
         except aiohttp.ClientResponseError as error:

@@ -108,7 +108,8 @@ def to_periods(
     rows = np.bincount(codes, minlength=len(values))
     unreadable = [position for position, date in enumerate(dates) if not date and not _NULL.fullmatch(values[position])]
     dates = [None if str(date) in _NULL_DATES else date for date in dates]
-    if not any(dates) or rows[unreadable].sum() > _UNREADABLE_SHARE * len(codes):
+    known = {date for date, count in zip(dates, rows, strict=True) if date and count}
+    if not known or rows[unreadable].sum() > _UNREADABLE_SHARE * len(codes):
         example = values[unreadable[0]] if unreadable else ""
         if _RELATIVE.search(example):
             raise BcmrError(
@@ -119,7 +120,6 @@ def to_periods(
             f"Cannot read the dates in {column!r}, such as {example[:40]!r}. "
             "Give their form with --date-format, such as '%d/%m/%Y'."
         )
-    known = {date for date, count in zip(dates, rows, strict=True) if date and count}
     days = list(map(Date.fromordinal, range(min(known).toordinal(), max(known).toordinal() + 1)))
     if period is None:
         fitting = (name for name, of in PERIODS.items() if len(set(map(of, days[:3000]))) <= _PLEASANT_PERIODS)
