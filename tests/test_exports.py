@@ -76,6 +76,7 @@ EXPORTS = {
     "pages.json": lines({"page": page, "reviews": RECORDS[page : page + 20]} for page in (0, 20, 40)),
     "objects.json": "".join(json.dumps(record, indent=1) for record in RECORDS),
     "feed.json": json.dumps({"entry": [{"content": {"label": text, "type": "text"}} for text in TEXTS]}),
+    "tagged.jsonl": lines({"comments": ["Thank you for this"], "text": text} for text in TEXTS),
     "nan.json": json.dumps([{"text": text, "price": float("nan")} for text in TEXTS]),
     "spaces.csv": "stars, text\n" + "".join(f"{stars}, {table([[text]])}" for text, stars in ROWS),
     "three-headers.csv": table(
@@ -95,6 +96,11 @@ def test_every_review_is_read(name, tmp_path):
     assert texts_in(save(tmp_path, name, EXPORTS[name])) == TEXTS
 
 
+def test_one_record_is_not_its_arrays(tmp_path):
+    record = {"tags": ["by the sea"], "text": TEXTS[0], "replies": [{"text": "Thank you."}]}
+    assert texts_in(save(tmp_path, "a.json", json.dumps(record))) == TEXTS[:1]
+
+
 def test_a_late_quote_swallows_no_rows(tmp_path):
     texts = ["A plain review of a room. " * 9] * 1300 + ['"Luxury', "Fine", "Dull", 'A screen of 14"', '"Great"']
     assert texts_in(save(tmp_path, "a.tsv", "stars\ttext\n" + "".join(f"1\t{text}\n" for text in texts))) == texts
@@ -106,6 +112,7 @@ REFUSED = {
     "two.zip": (zip_of(a="text\nGood", b="text\nBad"), "'a.csv', 'b.csv'"),
     "swallowed.csv": ('stars,text\n1,"Luxury\n' + "2,Fine\n" * 5 + '3,A screen of 14"\n', "row 2: a quote is opened"),
     "late-array.json": (json.dumps({"new": RECORDS * 30, "old": RECORDS}), "several arrays"),
+    "late-strings.json": (json.dumps({"good": TEXTS * 30, "bad": TEXTS}), "several arrays"),
     "broken.json": ('[{"text": "Good"}, {"text" "Bad"}]', "not valid JSON in the record"),
     "deep.json": ('[{"text": "Good", "x": ' + "[" * 300 + "]" * 300 + "}]", "limit of 200 levels"),
     "huge.json.zst": (zstandard.compress(b'[{"text": "Good", "x": "' + b"x" * (70 << 20) + b'"}]'), "limit of 64 MB"),

@@ -1,6 +1,5 @@
 """CSV and TSV: blocks of whole records, and their cells as columns."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from bcmr.corpus.header import find_header
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.ratings import looks_like_rating
 from bcmr.corpus.spans import QUOTE, Spans
-from bcmr.corpus.streams import Stream
+from bcmr.corpus.streams import Stream, extended
 from bcmr.corpus.table import MAX_COLUMNS, SAMPLE_ROWS, ParsedBlock, Table, every_nth, string_column
 from bcmr.runtime.arrays import Bools, Ints, offsets_of
 from bcmr.runtime.errors import BcmrError
@@ -54,12 +53,10 @@ class Delimited(Table):
         return every_nth(self._blocks(), stripe, stripes)
 
     def _blocks(self) -> Iterator[_Block]:
-        unfinished, rows = b"", 0
-        for chunk in itertools.chain(self.stream.utf8_chunks(), [None]):
-            if chunk is None and not unfinished:
-                return
-            block = unfinished + (b"\n" * (not unfinished.endswith(b"\n")) if chunk is None else chunk)
-            records = cut_records(block, self.dialect, is_last=chunk is None)
+        chunks, unfinished, rows = self.stream.utf8_chunks(), b"", 0
+        while (more := extended(unfinished, chunks)) is not None or unfinished:
+            block = unfinished.removesuffix(b"\n") + b"\n" if more is None else more
+            records = cut_records(block, self.dialect, is_last=more is None)
             count = len(records.offsets) - 1
             above = min(max(self.rows_above - rows, 0), count)
             rows, unfinished = rows + count, block[len(records.data) :]

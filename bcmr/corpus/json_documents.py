@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from bcmr.text.lines import MAX_LINE_BYTES
 _STRING = rb'"((?:[^"\\]++|\\.)*+)"'
 _TOKEN = re.compile(_STRING + rb'|[][{}"]', re.DOTALL)
 _KEY = re.compile(_STRING + rb"\s*:|" + _STRING)
+_STRING_VALUE = re.compile(rb'\s*:\s*"')
 _LINE_BREAK = re.compile(rb"[\r\n]\s*")
 Key = bytes | None  # of an array: b"" at the top of the file. None stands for the file as a series of objects.
 
@@ -27,11 +29,14 @@ class _NotJson(Exception):
     """Says what is wrong with the file."""
 
 
-def _arrays(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
-    """The items of each array that is not within another, a few at a time, with the array's key."""
+def _arrays(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
+    """The items of each array that is not within another, a few at a time, with the array's key.
+
+    The key of a string outside any array comes with no items.
+    """
     unfinished, key, depth, in_array = b"", b"", 0, False
-    for chunk in chunks:
-        block, position = unfinished + chunk, 0
+    while (block := streams.extended(unfinished, chunks)) is not None:
+        position = 0
         data, room = for_kernels(block), Spans.empty(len(block) // 2 + 1)
         while True:
             if in_array:
@@ -50,6 +55,8 @@ def _arrays(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
             position, in_array = token.end(), token[0] == b"["
             depth += (token[0] == b"{") - (token[0] == b"}")
             key = b"" if not depth else key if token[1] is None else token[1]
+            if token[1] and _STRING_VALUE.match(block, position):
+                yield key, []
             if depth < 0 or token[0] == b"]":
                 raise _NotJson("is not valid JSON")
         unfinished = block[position:]
@@ -59,14 +66,19 @@ def _arrays(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, list[bytes]]]:
         raise _NotJson("is cut short")
 
 
-def _has_review_field(item: bytes) -> bool:
-    return item.startswith(b"{") and any(is_text_name(key.decode(errors="replace")) for key, _ in _KEY.findall(item))
+def _keys_in(item: bytes) -> list[bytes]:
+    return [key for key, _ in _KEY.findall(item) if key] if item.startswith(b"{") else []
 
 
-def _holds_reviews(key: bytes, items: list[bytes]) -> bool:
-    if items[0].startswith(b'"'):
-        return is_text_name(key.decode())
-    return any(map(_has_review_field, items[:3]))
+def _holds_reviews(items: list[bytes]) -> bool:
+    return any(is_text_name(key.decode()) for item in items[:3] for key in _keys_in(item))
+
+
+def _are_alike(item: bytes, other: bytes) -> bool:
+    """Whether two items are records of the same fields, or both sentences."""
+    if item.startswith(b"{"):
+        return _keys_in(item) == _keys_in(other)
+    return other.startswith(b'"') and b" " in other
 
 
 def _several_arrays(path: str, keys: Iterable[bytes]) -> BcmrError:
@@ -87,12 +99,14 @@ class JsonDocument(JsonLines):
         chunks = self.stream.utf8_chunks()
         lines: list[bytes] = []
         size = records = 0
+        first = b""
         try:
             for key, items in _arrays(itertools.chain([b"["], chunks, [b"]"]) if self.key is None else chunks):
                 if self.key is not None and key != self.key:
-                    if _holds_reviews(key, items):
+                    if _holds_reviews(items) or (first and items and _are_alike(first, items[0])):
                         raise _several_arrays(self.path, [self.key, key])
                     continue
+                first = first or next(iter(items), b"")
                 lines += map(_as_line, items)
                 size, records = size + sum(map(len, items)), records + len(items)
                 if 2 * size >= streams.BLOCK_BYTES:
@@ -123,21 +137,24 @@ def _as_line(item: bytes) -> bytes:
 def open_json(stream: Stream, head: bytes) -> Table:
     if head.startswith(b"["):
         return JsonDocument(stream, b"")
-    arrays: dict[bytes, list[bytes]] = {}
+    found: defaultdict[bytes, list[bytes]] = defaultdict(list)
     with contextlib.suppress(_NotJson):  # the head ends anywhere
-        for key, items in _arrays([head]):
-            arrays.setdefault(key, items)
+        for key, items in _arrays(iter([head])):
+            found[key] += items
+    arrays = {key: items for key, items in found.items() if items}
+    # A review may have an array of replies or tags. Its own text, outside any array, shows that it is the record.
+    is_record = any(is_text_name(key.decode()) for key, items in found.items() if not items)
+    is_mostly_arrays = 3 * sum(len(item) for items in arrays.values() for item in items) > len(b"".join(head.split()))
+    with_reviews = [key for key, items in arrays.items() if _holds_reviews(items)]
+    named = [key for key in arrays if key.lower() == b"reviews"]
     first_line, _, rest = head.partition(b"\n")
-    is_one_line = first_line.rstrip(b", \r").endswith(b"}")
-    # A review may have an array of replies, so a text outside any array makes the object itself a record.
-    is_record = any(is_text_name(key.decode()) for key in re.findall(_STRING + rb'\s*:\s*"', head.partition(b"[")[0]))
-    with_reviews = [key for key, items in arrays.items() if _holds_reviews(key, items)]
-    with_records = [key for key, items in arrays.items() if items[0].startswith(b"{")]
-    is_lines = is_one_line and bool(rest.strip())
-    if is_lines:
-        candidates = [] if is_record else [key for key in with_reviews if is_text_name(key.decode())]
+    if first_line.rstrip(b", \r").endswith(b"}") and rest.strip():  # a record a line, or else a page of them
+        candidates = [] if is_record else [key for key in named if key in with_reviews]
+    elif is_record:
+        candidates = [key for key in named if key in with_reviews] or with_reviews * is_mostly_arrays
     else:
-        candidates = with_reviews or ([] if is_record else with_records or list(arrays))
+        with_records = [key for key, items in arrays.items() if items[0].startswith(b"{")]
+        candidates = with_reviews or named or (with_records or list(arrays)) * is_mostly_arrays
     if len(candidates) > 1:
         raise _several_arrays(stream.path, candidates)
     if candidates:

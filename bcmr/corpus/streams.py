@@ -25,6 +25,16 @@ HEAD_BYTES = 1 << 18
 _LAST_CHARACTER = re.compile(rb"[\xc0-\xff][\x80-\xbf]*\Z")
 
 
+def extended(unfinished: bytes, chunks: Iterator[bytes]) -> bytes | None:
+    """An unfinished record with more after it, or None at the end. A long one doubles, as each try starts afresh."""
+    pieces, wanted = [unfinished], min(len(unfinished), MAX_LINE_BYTES - len(unfinished))
+    for chunk in chunks:
+        pieces.append(chunk)
+        if (wanted := wanted - len(chunk)) < 0:
+            break
+    return b"".join(filter(None, pieces)) if pieces[1:] else None
+
+
 @dataclass(frozen=True)
 class Stream:
     path: str
