@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from bcmr import BcmrError
 from bcmr.runtime import jit
+from bcmr.runtime.hashing import hash_words
+from bcmr.text.language import shipped_language
 from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
 from bcmr.text.tokeniser import sentence_spans, tokenise
 from bcmr.text.words import NEGATED
@@ -26,12 +28,13 @@ PIECES = [
     "\u0301",
     "\u200d",
     "not",
+    *"l' ne pas nicht 不 过 错 好意".split(),
 ]
 TEXTS = st.one_of(st.text(), st.lists(st.sampled_from(PIECES)).map("".join))
 
 
-def split(*texts):
-    tokens = tokenise(from_strings(texts), ENGLISH)
+def split(*texts, language=ENGLISH):
+    tokens = tokenise(from_strings(texts), language)
     words = ["~" * (mark & NEGATED) + tokens.word(word) for word, mark in enumerate(tokens.marks.tolist())]
     return " | ".join(" ".join(words[start:end]) for start, end in pairwise(tokens.sentence_offsets))
 
@@ -63,17 +66,52 @@ def test_examples(text, expected, both_ways):
     assert split(text) == expected
 
 
-@given(st.lists(TEXTS, max_size=4))
-def test_any_text_splits_alike_compiled_interpreted_and_alone(texts):
+@pytest.mark.parametrize(
+    ("code", "text", "expected"),
+    [
+        ("fr", "L’hôtel qu'on m'a donné aujourd'hui :)", "l hôtel qu on m a donné aujourd'hui 🙂"),
+        ("fr", "Je ne le recommande pas ici. Pas DÉÇU", "je ne ~le ~recommande pas ~ici | pas ~déçu"),
+        ("fr", "Je n'irai plus jamais, c'est plus cher", "je n ~irai plus ~jamais c est plus cher"),
+        (
+            "fr",
+            "Je ne peux que recommander. Bon produit pas cher",
+            "je ne peux que recommander | bon produit pas ~cher",
+        ),
+        ("fr", "Joli mais marche pas du tout", "joli mais ~marche pas ~du ~tout"),
+        ("de", "Schön, gefällt mir nicht. Gut war es nicht", "schön ~gefällt ~mir nicht | gut war ~es nicht"),
+        ("de", "Tolles Haus nicht weit weg bzw. nah", "tolles haus nicht ~weit ~weg ~bzw ~nah"),
+        ("it", "Un'ottima idea dell'hotel, non un po' cara", "un ottima idea dell hotel non ~un ~po ~cara"),
+        ("zh", "不过味道不错，不好吃。不好意思不好意", "不过 味 道 不错 不 ~好吃 | 不好意思 不 ~好 ~意"),
+        ("ru", "Не плохо, not bad. См. http://a.ru/b", "не плохо not bad | см | http"),
+    ],
+)
+def test_other_languages(code, text, expected, both_ways):
+    both_ways()
+    assert split(text, language=shipped_language(code)) == expected
+
+
+@pytest.mark.parametrize("code", ["fr", "de", "es", "it", "pt", "nl", "zh"])
+def test_every_listed_word_is_one_word_to_the_tokeniser(code):
+    language = shipped_language(code)
+    listed = [
+        word for words in (*language.words_by_trait.values(), language.praise, language.complaints) for word in words
+    ]
+    assert tokenise(from_strings(listed), language).hashes.tolist() == hash_words(listed).tolist()
+
+
+@given(st.lists(TEXTS, max_size=4), st.sampled_from(["en", "fr", "de", "zh"]).map(shipped_language))
+def test_any_text_splits_alike_compiled_interpreted_and_alone(texts, language):
     jit.expect()
-    compiled, encoded = tokenise(from_strings(texts), ENGLISH), from_strings(texts)
+    compiled, encoded = tokenise(from_strings(texts), language), from_strings(texts)
     assert len(compiled.text_offsets) == len(texts) + 1
-    assert split(*texts) == " | ".join(filter(None, map(split, texts)))
+    assert split(*texts, language=language) == " | ".join(
+        filter(None, (split(text, language=language) for text in texts))
+    )
     starts, ends = sentence_spans(encoded, 0, compiled)
     assert (starts < ends).all() and (ends[:-1] <= compiled.starts[compiled.sentence_offsets[1:-1]]).all()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jit, "INTERPRETED_BYTES", 1 << 60)
-        interpreted = tokenise(encoded, ENGLISH)
+        interpreted = tokenise(encoded, language)
     for field in ("hashes", "marks", "starts", "ends", "sentence_offsets", "text_offsets"):
         assert getattr(compiled, field).tolist() == getattr(interpreted, field).tolist()
 
