@@ -105,7 +105,7 @@ def test_the_whole_file_is_judged_and_not_its_start(cli, model_path, rows, tmp_p
     done = cli("predict", mostly_english, "-m", model_path)
     assert len(done.out.splitlines()) == 60 and "75% English, 25% French" in done.err
     mostly_french, output = write_rows(tmp_path / "french.jsonl", rows[:15] + reviews("fr", 45)), tmp_path / "out.csv"
-    with pytest.raises(BcmrError, match="French, .* English, and this model reads English"):
+    with pytest.raises(BcmrError, match=r"French, .* English, and this model reads English"):
         cli("predict", mostly_french, "-m", model_path, "-o", output)
     assert not output.exists()
 
