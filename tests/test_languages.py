@@ -1,4 +1,5 @@
 import random
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -111,8 +112,8 @@ def test_the_whole_file_is_judged_and_not_its_start(cli, model_path, rows, tmp_p
 
 
 def test_a_model_that_stored_no_language_is_not_stopped(cli, tmp_path):
-    stored = next(Path(__file__).with_name("stored_models").glob("*1*/**/manifest.json")).parent
-    done = cli("predict", write_rows(tmp_path / "ru.jsonl", reviews("ru", 10)), "-m", stored)
+    shutil.unpack_archive(Path(__file__).with_name("stored_models") / "format-1.zip", tmp_path)
+    done = cli("predict", write_rows(tmp_path / "ru.jsonl", reviews("ru", 10)), "-m", tmp_path / "count")
     assert "does not record its language" in done.err and done.out.count('"neutral"') == 10
 
 
