@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from bcmr import BcmrError
 from bcmr.text import detection
 from bcmr.text.language import Language, code_of, language_names, shipped_language
-from bcmr.text.scripts import in_unknown_script
+from bcmr.text.scripts import common_scripts, in_unknown_script
 from bcmr.text.texts import from_strings
 from tests.conftest import digest, pairs
 from tools.data import write_rows
@@ -149,6 +149,15 @@ def test_unknown_scripts_match_a_count_of_letters(texts, script):
 
     later = from_strings(["ж", *texts]).part(1, len(texts) + 1)
     assert in_unknown_script(later, Language("xx", "Made up", (script,))).tolist() == list(map(expected, texts))
+
+
+def test_a_corpus_teaches_the_scripts_that_it_uses():
+    assert common_scripts(["ホテルの部屋はとても綺麗でした", "123", "朝食もおいしいですよ ok"]) == {
+        "cjk",
+        "hiragana",
+        "katakana",
+    }
+    assert common_scripts(["Lovely"] * 30 + ["Отлично"]) == {"latin"}
 
 
 @pytest.mark.parametrize("code", WRITTEN)

@@ -65,6 +65,15 @@ def _corpus_sample(blocks: Sequence[Shard]) -> list[str]:
     return detection.openings_of(detection.merged(map_ahead(_block_sample, wanted)))
 
 
+def _method_for(code: str, method: Method) -> Method:
+    if code == method.language.code:
+        return method
+    # Chosen on French and Chinese reviews; see docs/languages.md.
+    emphasis = method.emphasis._replace(intensifier=1)
+    vote = method.vote._replace(sentence_words=8, review_words=30)
+    return replace(method, language=shipped_language(code), emphasis=emphasis, vote=vote)
+
+
 def _announce(language: Language, shares: dict[str, float], is_asked: bool, progress: Progress) -> None:
     if not shares and not is_asked:
         progress.note(f"The language cannot be told from these reviews, so {language.name} is assumed. See --language.")
@@ -75,8 +84,8 @@ def _announce(language: Language, shares: dict[str, float], is_asked: bool, prog
         progress.note(f"Reading the reviews as {language.name}.")
     if not language.negators:
         progress.warn(
-            f"bcmr has no rules for {language.name}, so its words are counted plainly: a negated word counts as the "
-            "plain one, which misleads on sentences such as 'not good', and a report may take any word for a subject."
+            f"bcmr has no rules for {language.name}, so its words are counted plainly. Labels will often miss a "
+            "negation, as in 'not good', and a report finds only the subjects that --topics names."
         )
 
 
@@ -84,19 +93,15 @@ def scan_in_language(
     scan: Callable[[Method], list[Scanned]], method: Method, asked: str | None, workspace: Workspace, progress: Progress
 ) -> InLanguage[Scanned]:
     """`asked` is the user's choice of language. The method's own is assumed where the reviews do not tell."""
-
-    def method_for(code: str) -> Method:
-        return method if code == method.language.code else replace(method, language=shipped_language(code))
-
     chosen = code_of(asked) if asked else None
     reminder = f"{workspace.root}/{_LAST_LANGUAGE}"
     last = storage.read(reminder).decode() if _LAST_LANGUAGE in storage.names_in(workspace.root) else None
     guess = chosen or (last if last in language_names() else method.language.code)
-    blocks = scan(method_for(guess))
+    blocks = scan(_method_for(guess, method))
     sample = _corpus_sample([block.shard for block in blocks])
     shares = detection.language_shares(sample)
     code = chosen or next(iter(shares), method.language.code)
-    found = method_for(code)
+    found = _method_for(code, method)
     _announce(found.language, shares, bool(chosen), progress)
     if code != (last or method.language.code):
         with storage.write_atomically(reminder) as file:

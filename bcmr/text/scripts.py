@@ -13,6 +13,7 @@ from bcmr.text.texts import Texts
 
 LATIN = "latin"
 _FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
+_USED_SHARE = 0.2  # of a text's letters; Japanese uses three scripts at once
 _KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
 
 
@@ -25,10 +26,12 @@ def _script_of(point: int) -> str:
 
 
 def common_scripts(texts: Iterable[str]) -> set[str]:
-    """Those that a fair share of the texts are mainly written in."""
-    letters = (Counter(filter(None, map(_script_of, map(ord, text)))) for text in texts)
-    main = Counter(max(sorted(counts), key=counts.__getitem__) for counts in letters if counts)
-    return {script for script, count in main.items() if count >= _KNOWN_SHARE * main.total()}
+    """Those that a fair share of the texts use for more than a stray word."""
+    by_text = [letters for text in texts if (letters := Counter(filter(None, map(_script_of, map(ord, text)))))]
+    used = Counter(
+        script for letters in by_text for script, count in letters.items() if count >= _USED_SHARE * letters.total()
+    )
+    return {script for script, count in used.items() if count >= _KNOWN_SHARE * len(by_text)}
 
 
 def _code_points(data: Bytes, starts: Ints) -> Ints:
