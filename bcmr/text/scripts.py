@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bcmr.runtime.arrays import Bools, Bytes, Ints, row_sums
+from bcmr.runtime.arrays import Bools, Bytes, Ints, offsets_of, row_sums, take_rows
 from bcmr.text.language import Language
 from bcmr.text.texts import Texts
 
 LATIN = "latin"
 _FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
+_IS_ASCII_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _USED_SHARE = 0.2  # of a text's letters; Japanese uses three scripts at once
 _KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
 
@@ -66,5 +67,7 @@ def in_unknown_script(texts: Texts, language: Language) -> Bools:
     if knows_latin and not unknown.any():
         return np.zeros(texts.size, bool)
     known = letters_of(set(language.scripts) - {LATIN})
-    latin = letters_of({LATIN}) + row_sums(((data | 32) >= ord("a")) & ((data | 32) <= ord("z")), offsets)
+    latin, undecided = letters_of({LATIN}), np.flatnonzero(unknown > known if knows_latin else known == 0)
+    characters, lengths = take_rows(data, offsets, undecided)
+    latin[undecided] += row_sums(_IS_ASCII_LETTER[characters], offsets_of(lengths))
     return unknown > known + latin if knows_latin else (unknown > known) | ((latin > 0) & (known == 0))
