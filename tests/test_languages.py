@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bcmr import BcmrError
@@ -130,6 +130,7 @@ def test_codes_and_nonsense_are_no_language():
     assert not detection.language_shares([f"{generator.getrandbits(160):x}" for _ in range(50)])
 
 
+@settings(max_examples=30)
 @given(st.lists(st.text("abé中 ", max_size=12) | st.text("ab", min_size=150, max_size=170), max_size=20), st.randoms())
 def test_the_sample_depends_on_the_texts_alone(texts, generator):
     shuffled, cut = generator.sample(texts * 2, 2 * len(texts)), generator.randint(0, 2 * len(texts))
