@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from tests.conftest import run
+from bcmr.cli.main import bcmr
 from tests.test_report import dated_rows
 from tools.corpora import SUBJECTS
 from tools.data import write_rows
@@ -17,7 +17,8 @@ def folder(tmp_path_factory, model_path):
     folder = tmp_path_factory.mktemp("page")
     source = write_rows(folder / "in.jsonl", dated_rows())
     outputs = "-o", folder / "report.html", "--csv", folder / "table.csv"
-    run("report", "-m", model_path, source, *outputs, "--by", "hotel", "--date-column", "date")
+    arguments = "report", "-m", model_path, source, *outputs, "--by", "hotel", "--date-column", "date"
+    bcmr.main(list(map(str, arguments)), standalone_mode=False)
     return folder
 
 

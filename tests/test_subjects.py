@@ -1,6 +1,5 @@
 """Which words are subjects, and what a sentence says of each."""
 
-import itertools
 import math
 import random
 
@@ -109,7 +108,7 @@ def test_scores_agree_with_a_plain_sum_and_evidence_adds_up(model, both_ways):
     both_ways()
     generator, subjects = random.Random(0), subjects_in(["The pool was dirty."])
     words = "the was not very dirty lovely, awful, superb room and but we left".split()
-    for length in itertools.islice(itertools.cycle([0, 1, 5, 20]), 40):
+    for length in [0, 1, 5, 20] * 4:
         before, after = (generator.choices(words, k=generator.randint(0, length)) for _ in range(2))
         text = " ".join([*before, "the pool", *after])
         tokens, about = tokenise(from_strings([text]), model.language), explain_about(model, text, "pool")

@@ -25,7 +25,7 @@ from bcmr.text.texts import Texts, from_arrow, to_arrow
 from bcmr.text.tokeniser import RUN_BYTES, Tokens, tokenise
 
 PACKED_BYTES = 7_000_000  # of the page's 10 MB
-_REVIEW_BYTES = 14  # of the page, for a review's row, rating, group and date
+_REVIEW_BYTES, _REASON_BYTES = 14, 16  # about what each takes of the page's packed index
 _QUOTE_WORDS = 6, 16
 _LINE_BREAK = r"<br\s*/?>"
 _SCRAPED = rf"&#?\w+;|{_LINE_BREAK}"
@@ -75,6 +75,7 @@ class _Run(NamedTuple):
     scores: Floats  # by sentence
     sizes: Ints  # by review, in sentences
     remarks: Remarks
+    reasons: int  # so far
 
 
 @dataclass
@@ -153,19 +154,20 @@ def _runs(reads: Iterable[_Read], marker: Marker, phrases: Phrases) -> Iterator[
             phrases=phrases.number(tokens, chosen),
             merits=_merits(read),
         ).take(mentions.codes != NEUTRAL_CODE)
-        yield _Run(marker.lines(texts, tokens, deciding, codes), scored.scores, np.diff(tokens.text_offsets), remarks)
+        lines = marker.lines(texts, tokens, deciding, codes)
+        yield _Run(lines, scored.scores, np.diff(tokens.text_offsets), remarks, len(marker.reasons))
         sentences_before += len(codes)
 
 
-def excerpts_of(model: CountingModel, texts: Texts, subjects: Subjects) -> Excerpts:
-    """Of as many of the first texts as the page has room for."""
+def excerpts_of(model: CountingModel, texts: Texts, subjects: Subjects, source_bytes: float) -> Excerpts:
+    """Of as many of the first texts as the page has room for, when each takes so many bytes to name its source."""
     marker, phrases = Marker(model), Phrases(model.language, subjects)
     reads = map_ahead(lambda cut: _read(model, subjects, phrases, texts.part(*cut)), texts.cuts(RUN_BYTES) or [(0, 0)])
     runs: list[_Run] = []
-    parts, size = [], 0
+    parts, size = [], 0.0
     for run, part in map_ahead(lambda run: (run, packed(run.lines.data.data)), _runs(reads, marker, phrases)):
-        size += len(part) + _REVIEW_BYTES * len(run.sizes)
-        if runs and size > PACKED_BYTES:
+        size += len(part) + (_REVIEW_BYTES + source_bytes) * len(run.sizes)
+        if runs and size + _REASON_BYTES * run.reasons > PACKED_BYTES:
             break
         runs.append(run)
         parts.append(part)
@@ -175,6 +177,6 @@ def excerpts_of(model: CountingModel, texts: Texts, subjects: Subjects) -> Excer
         scores=np.concatenate([run.scores for run in runs]),
         offsets=offsets_of(np.concatenate([run.sizes for run in runs])),
         remarks=Remarks(*map(np.concatenate, zip(*(run.remarks for run in runs), strict=True))),
-        reasons=marker.reasons,
+        reasons=marker.reasons[: runs[-1].reasons],
         phrases=phrases,
     )

@@ -30,6 +30,7 @@ from bcmr.subjects.topics import read_topics
 
 SAMPLE_BYTES = 14_000_000  # about what the page has room for
 MOST_BLAMED, MOST_PRAISED = 30, 15
+LONGEST_NAME = 80  # of a group on the page, in characters
 WHOLE_REVIEW = "(whole review)"
 _KNOWN_SHARE, _POOR_AGREEMENT = 0.8, 0.78
 _TELLING_RATINGS = 15  # of one class
@@ -129,6 +130,13 @@ def _periods(reviews: Reviews, opinions: list[Opinions], questions: Questions) -
     return by_period(opinions, slices, names, unit, strata_of(reviews.words, reviews.groups and reviews.groups.codes))
 
 
+def _source_bytes(reviews: Reviews, sampled: Ints) -> float:
+    """What a review's group, date and rating take of the page. Each different value is stored once."""
+    columns = filter(None, (reviews.groups, reviews.dates, reviews.ratings))
+    values = (column.values[code] for column in columns for code in np.flatnonzero(column.take(sampled).sizes()))
+    return sum(len(value[:LONGEST_NAME].encode()) for value in values) / max(len(sampled), 1)
+
+
 def find(
     model: CountingModel, source: Source, options: ReadOptions, questions: Questions, progress: Progress
 ) -> Findings:
@@ -160,7 +168,7 @@ def find(
     progress.stage("Choosing quotes")
     numbers = np.searchsorted(reviews.positions[:-1], sample.rows)
     counted = np.flatnonzero(reviews.positions[numbers] == sample.rows)
-    excerpts = excerpts_of(model, sample.take(counted).texts, subjects)
+    excerpts = excerpts_of(model, sample.take(counted).texts, subjects, _source_bytes(reviews, numbers[counted]))
     return Findings(
         title=os.path.basename(table.path),
         notices=[DEMO_NOTE] * model.is_demo + notices,

@@ -17,7 +17,7 @@ from bcmr.model.counting import CountingModel
 from bcmr.report.breakdowns import count_by
 from bcmr.report.drawing import stylesheet
 from bcmr.report.excerpts import packed_json
-from bcmr.report.findings import Findings
+from bcmr.report.findings import LONGEST_NAME, Findings
 from bcmr.report.marking import CLOSE, OPEN, TEXT
 from bcmr.report.quotes import Quotes
 from bcmr.report.table import subject_tables
@@ -27,7 +27,6 @@ from bcmr.runtime.arrays import Array, Ints
 
 GROUPS_SHOWN = 2000
 LONGEST_QUOTE = 400  # in characters
-_LONGEST_NAME = 80
 _FIXES, _CONTRADICTIONS, _GROUP_SUBJECTS = 3, 10, 10
 _EMBEDDED_CSV_BYTES = 600_000
 _SCRIPTS = "data", "quotes", "charts", "groups", "search", "start"
@@ -50,7 +49,7 @@ def _sources(findings: Findings) -> list[_Source]:
     for label, column in (("", reviews.groups), ("", reviews.dates), ("rated ", reviews.ratings)):
         if column:
             present, codes = np.unique(column.codes[findings.excerpted], return_inverse=True)
-            values = [column.values[code][:_LONGEST_NAME] for code in present.tolist()]
+            values = [column.values[code][:LONGEST_NAME] for code in present.tolist()]
             sources.append(_Source(label, codes.tolist(), values))
     return sources
 
@@ -115,6 +114,16 @@ def _mean_ratings(findings: Findings, slices: Ints) -> Array:
         return np.bincount(slices, np.nan_to_num(values)) / np.bincount(slices, ~np.isnan(values))
 
 
+class _Cell(NamedTuple):
+    """One subject in one group."""
+
+    subject: int
+    negative: int
+    positive: int
+    standing: int
+    trend: int
+
+
 def _group_details(findings: Findings, quotes: Quotes) -> list[dict[str, Any]]:
     """For each group on the page: its leading subjects with their quotes, and its reviews by period."""
     groups, periods = findings.groups, findings.periods
@@ -128,19 +137,13 @@ def _group_details(findings: Findings, quotes: Quotes) -> list[dict[str, Any]]:
     details: list[dict[str, Any]] = []
     cells = np.stack([groups.counts.negative, groups.counts.positive, groups.verdicts, groups.trends], axis=2)
     for group, rows in enumerate(cells[:count].tolist()):
-        judged = [subject for subject, (negative, positive, _, _) in enumerate(rows) if subject and negative + positive]
-        judged.sort(key=lambda subject: (-rows[subject][0], -rows[subject][1]))
-        flagged = [subject for subject in judged[_GROUP_SUBJECTS:] if WORSE in rows[subject][2:]]
-        shown = [0, *judged[:_GROUP_SUBJECTS], *flagged]
-        details.append(
-            {
-                "name": groups.names[group][:_LONGEST_NAME],
-                "reviews": int(groups.counts.reviews[group, 0]),
-                "subjects": [
-                    [subject, *rows[subject], [*chosen.get((group, subject), {}).items()]] for subject in shown
-                ],
-            }
-        )
+        whole, *judged = (_Cell(subject, *row) for subject, row in enumerate(rows) if not subject or any(row))
+        judged.sort(key=lambda cell: (-cell.negative, -cell.positive))
+        flagged = [cell for cell in judged[_GROUP_SUBJECTS:] if WORSE in (cell.standing, cell.trend)]
+        shown = [whole, *judged[:_GROUP_SUBJECTS], *flagged]
+        with_quotes = [[*cell, list(chosen.get((group, cell.subject), {}).items())] for cell in shown]
+        name, reviews = groups.names[group][:LONGEST_NAME], int(groups.counts.reviews[group, 0])
+        details.append({"name": name, "reviews": reviews, "subjects": with_quotes})
     if periods:
         width = len(periods.names)
         cells = np.where((slices < 0) | (periods.of_reviews < 0), -1, slices * width + periods.of_reviews)
@@ -213,7 +216,7 @@ def write_page(findings: Findings, path: str) -> None:
         contradictions=_contradictions(findings),
         mean_rating=_mean_ratings(findings, np.zeros(len(findings.reviews.rows), np.int64))[0],
         group_ratings=groups and _mean_ratings(findings, groups.of_reviews),
-        groups_shown=groups and [name[:_LONGEST_NAME] for name in groups.names[:GROUPS_SHOWN]],
+        groups_shown=groups and [name[:LONGEST_NAME] for name in groups.names[:GROUPS_SHOWN]],
         WORSE=WORSE,
         data=_plain_data(findings),
         packed=_packed_data(findings, drawer, quotes),

@@ -14,7 +14,7 @@ from bcmr.report.gather import Opinions
 from bcmr.runtime.arrays import Array, Floats, Ints
 
 WORSE, CANNOT_TELL, BETTER = 1, 0, -1
-_CLEAR, _SLIGHT = 1.96, 0.7  # in standard errors: a change that is clear, and one that is as good as none
+_CLEAR, _SLIGHT = 1.645, 1.0  # in standard errors: a change that is clear, and one that is as good as none
 _LEAST_CHANGE = 0.03  # of the expected count; a very large file can prove a change that matters to nobody
 _REVIEWS_PER_STRATUM = 10
 _LENGTH_BINS = 4, 40  # the fewest and the most
