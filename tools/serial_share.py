@@ -43,7 +43,9 @@ def main() -> None:
     arguments = parser.parse_args()
     running, holding = sample(arguments.corpus), sample(arguments.corpus, "--gil")
     limiting = Counter({key: samples for key, samples in running.items() if key[0] != TASKS})
-    limiting.update({("in tasks, holding the GIL", line): holding[kind, line] for kind, line in holding if kind == TASKS})
+    limiting.update(
+        {("in tasks, holding the GIL", line): holding[kind, line] for kind, line in holding if kind == TASKS}
+    )
     kinds = Counter()
     for (kind, _), samples in limiting.items():
         kinds[kind] += samples

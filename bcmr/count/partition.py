@@ -73,7 +73,8 @@ class _Sentences:
     def __init__(self, words: int) -> None:
         """There is room for a sentence a word, since pages that are never written cost nothing."""
         self._count = 0
-        self._signed = _Signed(*(np.zeros(words + 1, kind) for kind in (np.int64, np.uint8, np.int64, np.int32)))
+        self._signed = _Signed(*(np.empty(words + 1, kind) for kind in (np.int64, np.uint8, np.int64, np.int32)))
+        self._signed.offsets[0] = 0
 
     def add(self, reviews: Reviews, ids: Int32s) -> None:
         self._count = _sign(reviews, reviews.sentence_classes, ids, self._signed, self._count)

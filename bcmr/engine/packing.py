@@ -8,7 +8,7 @@ import numpy as np
 import zstandard
 
 from bcmr.runtime.arrays import Array, Bytes, unsigned
-from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.jit import kernel
 
 # Shards hold few repeats but skewed bytes. So zstd hardly searches, and its Huffman coder does the work.
 _SETTINGS = zstandard.ZstdCompressionParameters(
@@ -17,44 +17,40 @@ _SETTINGS = zstandard.ZstdCompressionParameters(
 _thread = threading.local()
 
 
-@helper
-def _transpose_by(width: int, items: Bytes, planes: Bytes, to_planes: bool) -> None:
-    count = len(items) // width
-    if to_planes:
-        for item in range(count):
-            for byte in range(width):
-                planes[unsigned(byte * count + item)] = items[unsigned(item * width + byte)]
-    else:
-        for item in range(count):
-            for byte in range(width):
-                items[unsigned(item * width + byte)] = planes[unsigned(byte * count + item)]
+@kernel
+def _split_bytes(items: Array, planes: Bytes) -> None:
+    """Planes hold every item's lowest byte, then every second byte, and so on."""
+    for byte in range(items.itemsize):
+        plane = planes[byte * len(items) :]
+        for item in range(len(items)):
+            plane[item] = (items[item] >> unsigned(8 * byte)) & unsigned(255)
 
 
 @kernel
-def _transpose(width: int, items: Bytes, planes: Bytes, to_planes: bool) -> None:
-    """Planes hold every item's first byte, then every second byte, and so on. A constant width lets loops vectorise."""
-    if width == 2:
-        _transpose_by(2, items, planes, to_planes)
-    elif width == 4:
-        _transpose_by(4, items, planes, to_planes)
-    else:
-        _transpose_by(width, items, planes, to_planes)
+def _join_bytes(planes: Bytes, items: Array) -> None:
+    for item in range(len(items)):
+        items[item] = planes[item]
+    for byte in range(1, items.itemsize):
+        plane = planes[byte * len(items) :]
+        for item in range(len(items)):
+            items[item] |= unsigned(plane[item]) << unsigned(8 * byte)
 
 
 def _as_planes(array: Array) -> list[Any]:
-    items = planes = np.require(array, requirements="CW").reshape(-1).view(np.uint8)
+    items = planes = np.require(array, requirements="CW").reshape(-1).view(f"<u{array.itemsize}")
     if array.itemsize > 1:
-        planes = np.empty_like(items)
-        _transpose(array.itemsize, items, planes, True)
+        planes = np.empty(items.nbytes, np.uint8)
+        _split_bytes(items, planes)
     return [array.dtype.str, planes.data]
 
 
 def array_of(dtype: str, data: bytes) -> Array:
     """A new array, which kernels may write to."""
-    items = planes = np.frombuffer(data, np.uint8).copy()
-    if (width := np.dtype(dtype).itemsize) > 1:
-        items = np.empty_like(planes)
-        _transpose(width, items, planes, False)
+    planes, width = np.frombuffer(data, np.uint8), np.dtype(dtype).itemsize
+    if width == 1:
+        return planes.view(dtype).copy()
+    items = np.empty(len(planes) // width, f"<u{width}")
+    _join_bytes(planes, items)
     return items.view(dtype)
 
 

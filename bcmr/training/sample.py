@@ -40,7 +40,7 @@ class Sample:
             )
             for part in parts
         ]
-        self._threads = min(counts.stages.runner.budget.workers, 4)
+        self._threads = counts.stages.runner.budget.workers
         self.classes: Ints = rows["classes"][chosen]
         self.sentence_classes = np.repeat(self.classes, rows["review_lengths"][chosen])
 
