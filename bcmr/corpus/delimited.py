@@ -38,7 +38,7 @@ class Delimited(Table):
         head += "\n" * (not head.endswith("\n"))
         dialect = find_dialect(head, options)
         records = cut_records(head.encode(), dialect)
-        if len(records.offsets) <= 2 and records.fault:  # a fault is for `blocks` to name
+        if len(records.offsets) == 1:  # a fault is for `blocks` to name
             records = cut_records(head.encode(), dialect._replace(quoting=NEVER))
         if not (rows := records.rows(SAMPLE_ROWS)):
             raise BcmrError(f"{self.place(1)}: {_FAULTS[TOO_WIDE]}")

@@ -135,10 +135,12 @@ def _table_in_zip(stream: Stream) -> str | None:
 def _open_joined(stream: JoinedStream, options: ReadOptions) -> Table | None:
     """None if the files are not laid out as joining them assumed, or if an error would name the wrong one."""
     with contextlib.suppress(BcmrError):
-        table = _open_table(stream, options)
-        if isinstance(table, Delimited):
-            return table if table.has_header and table.rows_above == stream.header_lines == 1 else None
-        return None if stream.header_lines or (isinstance(table, JsonDocument) and table.key) else table
+        first = _open_table(_open_stream(stream.path), options)
+        if isinstance(first, Delimited):
+            is_as_assumed = first.has_header and first.rows_above == stream.header_lines == 1
+        else:
+            is_as_assumed = not stream.header_lines and not (isinstance(first, JsonDocument) and first.key)
+        return _open_table(stream, options) if is_as_assumed else None
     return None
 
 

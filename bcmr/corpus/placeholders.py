@@ -1,15 +1,22 @@
 """What review sites write where a guest wrote nothing."""
 
+import re
+
 _WRITING = r"(written |text |further |additional )?(comments?|reviews?|feedback|text)"
 _WRITER = r"(the|this) (guest|user|reviewer|customer|travell?er|buyer)"
 _FORMS = [
     rf"(there (is|are) )?no {_WRITING}( (is|are|was|were))?( (available|provided|given|left|written|entered))?"
     r"( for this \w+)?",
-    rf"{_WRITER} (did not|didn't|didn’t|has not|hasn't) (leave|left|write|written|provide)( a| any)? {_WRITING}",
+    rf"{_WRITER} (did not|didn['’]t|has not|hasn['’]t) (leave|left|write|written|provide)( a| any)? {_WRITING}"
+    r"(, and has left just a rating)?",
     rf"{_WRITER} (left|wrote|provided) no {_WRITING}",
     rf"{_WRITER} (only left|left only) a rating",
-    r"the user didn't write a review, and has left just a rating",
     r"no (negative|positive)",
 ]
-# For Python's and Arrow's regular expressions alike. It matches a whole cell.
-PLACEHOLDER = rf"(?i)^\s*[(\[]?({'|'.join(_FORMS)})[.)\]]*\s*$"
+_PLACEHOLDER = re.compile(rf"(?i)\s*[(\[]?({'|'.join(_FORMS)})[.)\]]*\s*")
+# How they all start. Arrow compiles its pattern for every block, so it gets only this short one.
+OPENING = rf"(?i)^\s*[(\[]?(no |there (is|are) no |{_WRITER} )"
+
+
+def is_placeholder(cell: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(cell))

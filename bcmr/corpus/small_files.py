@@ -65,7 +65,8 @@ def _layout(content: bytes) -> tuple[tuple[bytes, ...], int, int] | None:
         with contextlib.suppress(ValueError, RecursionError):
             value = json.loads(content)
             return (content[:1], *dict.fromkeys(_KEY.findall(content))), 0, len(value) if type(value) is list else 1
-    elif content.count(b'"') % 2 == 0 and b"\0" not in content:  # an open quote would run into the next file
+    # An open quote would run into the next file, and a header that no line feed ends would take the rows with it.
+    elif content.count(b'"') % 2 == 0 and not re.search(rb"\0|\r.", first_line):
         return (first_line,), 1, re.sub(rb'"[^"]*"', b"", content).count(b"\n") - 1
     return None
 

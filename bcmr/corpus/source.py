@@ -9,11 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bcmr.corpus import columns
+from bcmr.corpus import columns, placeholders
 from bcmr.corpus.discover import find_tables
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.placeholders import PLACEHOLDER
-from bcmr.corpus.table import ParsedBlock, Table, as_text, distinct_strings, string_column
+from bcmr.corpus.table import ParsedBlock, Table, as_text, distinct_strings, number_column, string_column
 from bcmr.runtime.arrays import Bools, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
@@ -112,21 +111,28 @@ class Source:
             yield batch, result
 
 
+def _placeholder_rows(column: Any) -> Ints:
+    suspects = pc.indices_nonzero(pc.match_substring_regex(column, placeholders.OPENING))
+    if not len(suspects):
+        return np.zeros(0, np.int64)
+    codes, cells = distinct_strings(column.take(suspects))
+    return np.from_dlpack(suspects).astype(np.int64)[np.array(list(map(placeholders.is_placeholder, cells)))[codes]]
+
+
 def _review_texts(columns: list[Any]) -> tuple[Texts, Bools]:
     """Several columns, such as a title and a body, as lines of one text; and the rows with only a placeholder."""
-    empty, line_break = string_column(["", "\n"])
-    parts, emptied = [], []
+    is_emptied = np.zeros(len(columns[0]), bool)
+    parts = []
     for column in map(as_text, columns):
-        is_placeholder = pc.match_substring_regex(column, PLACEHOLDER)
-        if pc.any(is_placeholder).as_py():
-            column = pc.if_else(is_placeholder, empty, column)
-            emptied += pc.indices_nonzero(is_placeholder).to_pylist()
+        if len(rows := _placeholder_rows(column)):
+            is_kept = np.ones(len(column), bool)
+            is_kept[rows], is_emptied[rows] = False, True
+            column = column.take(number_column(np.arange(len(column)), is_kept))
         parts.append(column)
+    line_break = string_column(["\n"])[0]
     joined = pc.binary_join_element_wise(*parts, line_break, null_handling="replace") if parts[1:] else parts[0]
     texts = from_arrow(joined)
-    has_nothing_else = np.zeros(texts.size, bool)
-    has_nothing_else[emptied] = [not texts.text(row).strip() for row in emptied]
-    return texts, has_nothing_else
+    return texts, is_emptied & (np.diff(texts.offsets) < len(parts))
 
 
 def open_sources(

@@ -2,21 +2,19 @@
 
 import functools
 import json
-import re
 from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import Any, NamedTuple
 
 from bcmr.corpus import columns
 from bcmr.corpus.options import ReadOptions
-from bcmr.corpus.placeholders import PLACEHOLDER
+from bcmr.corpus.placeholders import is_placeholder
 from bcmr.labelling.labels import ROW, Column, Labeller, Labels, free_prefix
 from bcmr.runtime.errors import BcmrError
 from bcmr.text.lines import MAX_LINE_BYTES, arriving_lines, decode
 from bcmr.text.texts import MAX_TEXT_BYTES, from_strings
 
 _REMEMBERED_SHAPES = 1000
-_is_placeholder = re.compile(PLACEHOLDER).match
 
 
 class _Record(NamedTuple):
@@ -25,15 +23,23 @@ class _Record(NamedTuple):
     text: str
 
 
-def _fields(record: dict[str, Any], above: str = "") -> dict[str, Any]:
+def _fields(record: dict[str, Any]) -> dict[str, Any]:
     """Those within others have dotted names."""
-    fields = {above + name: value for name, value in record.items()} if above else record
-    inner = [_fields(value, f"{name}.") for name, value in fields.items() if isinstance(value, dict)]
-    return functools.reduce(dict.__or__, inner, fields)
+    fields = dict(record)
+    for name, value in record.items():
+        if type(value) is dict:
+            fields |= {f"{name}.{inner}": cell for inner, cell in _fields(value).items()}
+    return fields
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None or value != value else str(value)
+    return "" if value is None or value != value else str(value)  # only NaN differs from itself
+
+
+def _text_in(value: Any) -> str:
+    if type(value) in (dict, list):
+        raise BcmrError("the text is not a string")
+    return "" if is_placeholder(cell := _cell(value)) else cell
 
 
 class _RecordReader:
@@ -66,10 +72,7 @@ class _RecordReader:
             raise BcmrError(f"not valid JSON: {error}") from error
         if fields is None:
             raise BcmrError("not a JSON object")
-        values = [fields[name] for name in self._text_fields(fields)]
-        if any(isinstance(value, dict | list) for value in values):
-            raise BcmrError("the text is not a string")
-        text = "\n".join([cell for cell in map(_cell, values) if not _is_placeholder(cell)])
+        text = "\n".join([_text_in(fields[name]) for name in self._text_fields(fields)])
         if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
             raise BcmrError(f"the review is longer than the limit of {MAX_TEXT_BYTES >> 20} MB")
         return _Record(written, tuple(record), text)

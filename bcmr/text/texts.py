@@ -74,7 +74,7 @@ def from_arrow(column: Any) -> Texts:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if column.null_count:
-        column = column.fill_null("")
+        column = column.fill_null(to_arrow(from_strings([""]))[0])  # a Python value would import pandas
     if not len(column):
         return from_strings([])
     _, offsets, data = column.buffers()
