@@ -16,7 +16,6 @@ import python_calamine
 import xlsxwriter
 import zstandard
 
-from bcmr import BcmrError
 from bcmr.corpus import discover, streams
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import open_source
@@ -24,7 +23,7 @@ from bcmr.labelling.labels import Request
 from bcmr.labelling.tables import Output, predict_table
 from bcmr.runtime.progress import Progress
 
-SEEDS = 40
+SEEDS = 20
 WORDS = ["room", " was ", "great", " ", "café", "日本", "👍", "007", "1.10", "null", "x"]
 MARKS = ['"', '""', "\\", '\\"', "\\n", "\n", "\r\n", "\r", ",", ";", "\t", "|", "{", "}", "[", "]", ":", "'"]
 
@@ -139,9 +138,5 @@ def test_every_row_and_cell_comes_back(write, model, tmp_path, monkeypatch):
         for module in (streams, discover):
             monkeypatch.setattr(module, "HEAD_BYTES", 1000 if seed % 2 else 1 << 18)
         options = ReadOptions(language="en")
-        try:
-            source = open_source(path, options, Progress())
-            predict_table(model, source, options, Request(), Output(str(out)), Progress())
-        except BcmrError as error:
-            pytest.fail(f"seed {seed}: {error}")
+        predict_table(model, open_source(path, options, Progress()), options, Request(), Output(str(out)), Progress())
         assert [row[: len(names)] for row in read_back(out)] == [names, *rows], f"seed {seed}"

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -31,7 +32,8 @@ def as_files(corpus: Any, options: ReadOptions, folder: str, client: Any) -> tup
     storage.make_folder(folder)
     if "dask" in libraries:
         corpus = corpus if hasattr(corpus, "columns") else _bag_frame(corpus)
-        chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
+        with warnings.catch_warnings(action="ignore"):  # that the first partition has fewer rows
+            chosen = _choose(_pandas_table(corpus.head(SAMPLE_ROWS)), options)
         corpus.iloc[:, list(chosen)].astype("string").to_parquet(
             folder, write_index=False, compute_kwargs={"scheduler": client}
         )

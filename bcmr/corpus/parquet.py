@@ -35,8 +35,10 @@ class Parquet(Table):
         self.stream = stream
         with self._opened() as parquet:
             self._schema = parquet.schema_arrow
-        own = [(name,) for name in self._schema.names]
-        self._paths = own + [path for field in self._schema for path in _inner_paths(field.type, (field.name,))]
+        own: list[tuple[str, ...]] = [(name,) for name in self._schema.names]
+        self._paths: list[tuple[str, ...]] = own + [
+            path for field in self._schema for path in _inner_paths(field.type, (field.name,))
+        ]
         self.names = list(map(".".join, self._paths))
         self.inner = range(len(own), len(self.names))
         self.metadata = self._schema.metadata
@@ -100,10 +102,10 @@ class Parquet(Table):
 
     def parse(self, block: Any, wanted: Sequence[int]) -> ParsedBlock:
         def column(position: int) -> Any:
-            name, within = self._paths[position][0], list(self._paths[position][1:])
+            name, within = self._paths[position][0], self._paths[position][1:]
             copies_before = self._schema.names[:position].count(name) if not within else 0
             found = block.column(block.schema.get_all_field_indices(name)[copies_before])
-            return pc.struct_field(found, within) if within else found
+            return pc.struct_field(found, list(within)) if within else found
 
         return ParsedBlock.consecutive(list(map(column, wanted)), block.num_rows)
 

@@ -116,7 +116,8 @@ def _placeholder_rows(column: Any) -> Ints:
     if not len(suspects):
         return np.zeros(0, np.int64)
     codes, cells = distinct_strings(column.take(suspects))
-    return np.from_dlpack(suspects).astype(np.int64)[np.array(list(map(placeholders.is_placeholder, cells)))[codes]]
+    is_placeholder = np.array(list(map(placeholders.is_placeholder, cells)))
+    return np.compress(is_placeholder[codes], np.from_dlpack(suspects).astype(np.int64))
 
 
 def _review_texts(columns: list[Any]) -> tuple[Texts, Bools]:
