@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bcmr.report.gather import Column, Opinions
-from bcmr.report.verdicts import compare, strata_of
+from bcmr.report.verdicts import Bar, compare, strata_of
 from bcmr.runtime.arrays import Array, Floats, Ints
 
 Z = 1.96
-# The chance of a false verdict of each kind. Together they are the report's 5%.
-_TREND_LEVEL, _LATEST_LEVEL, _GROUP_LEVEL, _GROUP_TREND_LEVEL, _PERIOD_LEVEL = 0.03, 0.004, 0.01, 0.004, 0.002
+# Their levels add up to the report's 5%. The trend has few comparisons and matters most, so its bar is the lowest.
+_TREND_BAR = Bar(0.03, lead=1.645, talk=1.0)
+_LATEST_BAR, _GROUP_BAR, _GROUP_TREND_BAR, _PERIOD_BAR = Bar(0.004), Bar(0.01), Bar(0.004), Bar(0.002)
 _PRIOR_REVIEWS = 2, 200  # the least and the most that the average counts for in a group's rank
 
 
@@ -52,15 +53,15 @@ def _as_seen(verdicts: Array, share: Floats, other: Floats) -> Array:
     return verdicts * (verdicts * (share - other) > 0)
 
 
-def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, level: float) -> Array:
-    verdicts = compare(opinions, slices, len(counts.reviews), strata, level)
+def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, bar: Bar) -> Array:
+    verdicts = compare(opinions, slices, len(counts.reviews), strata, bar)
     return _as_seen(verdicts, counts.share, counts.negative.sum(axis=0) / counts.reviews.sum())
 
 
-def _against_before(opinions: Sequence[Opinions], halves: Ints, counts: Counts, strata: Ints, level: float) -> Array:
+def _against_before(opinions: Sequence[Opinions], halves: Ints, counts: Counts, strata: Ints, bar: Bar) -> Array:
     """Each odd slice against the even one before it."""
     later = slice(1, None, 2)
-    verdicts = compare(opinions, halves, len(counts.reviews), strata, level, later)
+    verdicts = compare(opinions, halves, len(counts.reviews), strata, bar, later)
     return _as_seen(verdicts, counts.share[later], counts.share[::2])
 
 
@@ -87,19 +88,19 @@ def _sides(periods: Ints, first_later: int) -> Ints:
 
 
 def by_period(opinions: Sequence[Opinions], periods: Ints, names: list[str], unit: str, strata: Ints) -> Periods:
-    def trend(first_later: int, level: float) -> Trend:
+    def trend(first_later: int, bar: Bar) -> Trend:
         sides = _sides(periods, first_later)
         counts = count_by(opinions, sides, 2)
-        return Trend(first_later, counts, _against_before(opinions, sides, counts, strata, level)[0])
+        return Trend(first_later, counts, _against_before(opinions, sides, counts, strata, bar)[0])
 
     counts = count_by(opinions, periods, len(names))
     filled = np.flatnonzero(counts.reviews)
     totals = np.cumsum(counts.reviews)[filled]
     halves = latest = None
     if len(filled) > 1:
-        halves = trend(int(filled[np.argmin(np.abs(totals[:-1] - totals[-1] / 2)) + 1]), _TREND_LEVEL)
-        latest = trend(int(filled[-1]), _LATEST_LEVEL) if filled[-1] > halves.first_later else None
-    verdicts = _against_the_rest(opinions, periods, counts, strata, _PERIOD_LEVEL)
+        halves = trend(int(filled[np.argmin(np.abs(totals[:-1] - totals[-1] / 2)) + 1]), _TREND_BAR)
+        latest = trend(int(filled[-1]), _LATEST_BAR) if filled[-1] > halves.first_later else None
+    verdicts = _against_the_rest(opinions, periods, counts, strata, _PERIOD_BAR)
     return Periods(unit, names, periods, counts, verdicts, halves, latest)
 
 
@@ -134,13 +135,11 @@ def by_group(opinions: Sequence[Opinions], column: str, groups: Column, words: I
     ranks[present[order]] = np.arange(count)
     slices = ranks[groups.codes]
     counts = count_by(opinions, slices, count)
-    verdicts = _against_the_rest(opinions, slices, counts, strata_of(words), _GROUP_LEVEL)
+    verdicts = _against_the_rest(opinions, slices, counts, strata_of(words), _GROUP_BAR)
     trends = np.zeros_like(verdicts)
     if periods and periods.halves:
         sides = _sides(periods.of_reviews, periods.halves.first_later)
         halves = np.where(sides < 0, -1, 2 * slices + sides)
         own_strata = np.unique(strata_of(words, slices) * count + slices, return_inverse=True)[1]
-        trends = _against_before(
-            opinions, halves, count_by(opinions, halves, 2 * count), own_strata, _GROUP_TREND_LEVEL
-        )
+        trends = _against_before(opinions, halves, count_by(opinions, halves, 2 * count), own_strata, _GROUP_TREND_BAR)
     return Groups(column, names[order].tolist(), slices, counts, verdicts, trends)

@@ -14,7 +14,7 @@ from bcmr.corpus.table import string_column
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel, words_of
 from bcmr.model.vote import Matches
-from bcmr.patterns.reviews import Described, describe_reviews, with_class
+from bcmr.patterns.reviews import Described, Trained, describe_reviews
 from bcmr.report.periods import without_times
 from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
 from bcmr.runtime.errors import BcmrError
@@ -29,11 +29,8 @@ _TELLING_DATES = 20  # with fewer, a short review may well repeat on one date by
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
     described = describe_reviews(tokens, model.stored_method.emphasis)
-    classes = np.full(len(described.fingerprints), -1)
-    for side in (0, 1) if model.scorer.has_counts else ():
-        trained, keys = model.generation.array("fingerprints"), with_class(described.fingerprints, side)
-        classes[trained[np.searchsorted(trained[:-1], keys)] == keys] = side
-    matches = model.scorer.match_held_out(words_of(tokens), tokens.text_offsets, classes, described.emphasis)
+    classes, emphasis = Trained.stored_in(model.generation.parts, model.generation.array).recall(tokens, described)
+    matches = model.scorer.match_held_out(words_of(tokens), tokens.text_offsets, classes, emphasis)
     return matches, described, classes >= 0
 
 

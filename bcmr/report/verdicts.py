@@ -14,11 +14,19 @@ from bcmr.report.gather import Opinions
 from bcmr.runtime.arrays import Array, Floats, Ints
 
 WORSE, CANNOT_TELL, BETTER = 1, 0, -1
-_CLEAR, _SLIGHT = 1.645, 1.0  # in standard errors: a change that is clear, and one that is as good as none
+_LEAST_SCORE = 1.96  # no smaller one can pass any level
 _LEAST_CHANGE = 0.03  # of the expected count; a very large file can prove a change that matters to nobody
 _REVIEWS_PER_STRATUM = 10
 _LENGTH_BINS = 4, 40  # the fewest and the most
 _SMALLEST_GROUP = 8  # smaller ones share their strata
+
+
+class Bar(NamedTuple):
+    """What a table's verdicts must clear. The last two are in standard errors."""
+
+    level: float  # the chance of any verdict where nothing differs
+    lead: float = 1.96  # by so much, complaints have clearly moved further than praise
+    talk: float = 0.7  # by less, praise has as good as not moved
 
 
 def strata_of(words: Ints, groups: Ints | None = None) -> Ints:
@@ -73,9 +81,9 @@ class _Cells:
 
 
 def compare(
-    opinions: Sequence[Opinions], slices: Ints, count: int, strata: Ints, level: float, judged: slice = slice(None)
+    opinions: Sequence[Opinions], slices: Ints, count: int, strata: Ints, bar: Bar, judged: slice = slice(None)
 ) -> Array:
-    """A verdict by judged slice and subject. `level` is the chance of any where nothing differs.
+    """A verdict by judged slice and subject.
 
     Worse means more complaints than like reviews have, and not just more talk: either praise is not up,
     or complaints are clearly further up than it is. Better is the reverse.
@@ -87,18 +95,18 @@ def compare(
         scores, variance = excess.scores()[judged], excess.variance[judged]
         information += variance.sum()
         found = np.flatnonzero(
-            (np.abs(scores) > _CLEAR)
+            (np.abs(scores) > _LEAST_SCORE)
             & (np.abs(excess.observed - excess.expected) > _LEAST_CHANGE * excess.expected)[judged]
         )
         if len(found):
             sign = np.sign(scores[found])
             talk = sign * cells.excess(praise, cells.reviews).scores()[judged][found]
             lead = sign * cells.excess(complaints, complaints + praise).scores()[judged][found]
-            found = found[(lead > _CLEAR) | ((talk < _SLIGHT) & (lead >= 0))]
+            found = found[(lead > bar.lead) | ((talk < bar.talk) & (lead >= 0))]
         candidates.append((found, scores[found], variance[found]))
     verdicts = np.zeros((len(range(count)[judged]), len(opinions)), np.int8)
     for subject, (found, scores, variance) in enumerate(candidates):
         chances = np.array([math.erfc(abs(score) / math.sqrt(2)) for score in scores.tolist()])
         # The level is split by variance, so that little is spent on comparisons too small to show anything.
-        verdicts[found, subject] = np.sign(scores) * (chances * information < level * variance)
+        verdicts[found, subject] = np.sign(scores) * (chances * information < bar.level * variance)
     return verdicts
