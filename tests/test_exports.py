@@ -250,7 +250,10 @@ def test_xlsx_holds_no_formula_and_cuts_no_cell(copied):
 def test_parquet_keeps_what_pandas_wrote_and_takes_views(copied):
     frame = pd.DataFrame({"text": TEXTS[:2], "id": pd.array([2**60 + 1, None], "Int64")}, pd.Index([7, 9], name="n"))
     pd.testing.assert_frame_equal(pd.read_parquet(copied("a", frame.to_parquet(), "parquet"))[["text", "id"]], frame)
-    pyarrow.parquet.write_table(pa.table({"text": pa.array(["Good. Bad."], pa.string_view())}), out := io.BytesIO())
+    views = pa.table(
+        {"text": pa.array(["Good. Bad."], pa.string_view()), "tags": pa.array([["a"]], pa.list_(pa.string_view()))}
+    )
+    pyarrow.parquet.write_table(views, out := io.BytesIO())
     assert list(pd.read_parquet(copied("a", out.getvalue(), "parquet", "--sentences")).sentence) == ["Good.", "Bad."]
 
 

@@ -266,6 +266,13 @@ def test_a_late_field_starts_the_copy_again(cli, model_path, tmp_path, tiny_buff
     assert len(rows) == 601 and read_rows(tmp_path / "out.jsonl")[0]["bcmr_sentiment"] == "positive"
 
 
+def test_an_object_in_place_of_the_text_is_not_scored(cli, model_path, tmp_path):
+    records = [{"text": {"awful": 1}}, {"text": "Lovely."}, {"text": "Awful."}]
+    out, err = cli("predict", "-m", model_path, write_rows(tmp_path / "in.jsonl", records))
+    assert [json.loads(line)["sentiment"] for line in out.splitlines()] == ["", "positive", "negative"]
+    assert "in place of the text" in err and out.startswith('{"text": {"awful": 1}')
+
+
 def test_notes_on_trained_reviews_and_an_empty_column(cli, model_path, corpus, rows, tmp_path):
     assert "It was trained on about" in cli("predict", "-m", model_path, corpus).err
     new = write_rows(tmp_path / "new.jsonl", ({**row, "text": row["text"] + " We came by car."} for row in rows[:99]))

@@ -135,13 +135,14 @@ class JsonLines(Table):
 
     def sample(self) -> list[list[str]]:
         objects = self._first_objects()
-        columns = map(objects.values, self._paths)
-        return [
-            []
-            if objects.start_with(values, OPEN_BRACE, OPEN_BRACKET).any()
-            else strings_of(objects.data, values).to_pylist()
-            for values in columns
-        ]
+
+        def cells_of(values: Spans) -> list[str]:
+            is_nested = objects.start_with(values, OPEN_BRACE, OPEN_BRACKET)
+            if 2 * is_nested.sum() > (values.ends > values.starts).sum():
+                return []
+            return strings_of(objects.data, values.take(~is_nested)).to_pylist()  # type: ignore[no-any-return]
+
+        return [cells_of(objects.values(path)) for path in self._paths]
 
     def blocks(self, stripe: int = 0, stripes: int = 1) -> Iterator[tuple[int, Any]]:
         return self.stream.line_blocks(stripe, stripes)

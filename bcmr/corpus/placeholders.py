@@ -14,9 +14,11 @@ _FORMS = [
     r"no (negative|positive)",
 ]
 _PLACEHOLDER = re.compile(rf"(?i)\s*[(\[]?({'|'.join(_FORMS)})[.)\]]*\s*")
-# How they all start. Arrow compiles its pattern for every block, so it gets only this short one.
+# Quick tests that spare nearly every cell the whole pattern. Arrow compiles its own for every block, so that is short.
+LONGEST = 90
+FIRST_BYTES = list(b" ([nNtT")
 OPENING = rf"(?i)^\s*[(\[]?(no |there (is|are) no |{_WRITER} )"
 
 
 def is_placeholder(cell: str) -> bool:
-    return bool(_PLACEHOLDER.fullmatch(cell))
+    return len(cell) <= LONGEST and bool(_PLACEHOLDER.fullmatch(cell))

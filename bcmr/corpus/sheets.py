@@ -198,6 +198,8 @@ class Sheet(Table):
 
     def _column(self, block: _Block, position: int) -> Any:
         cells, kind = block.column(position), self._types.get(position)
+        if kind == pa.float64():
+            cells = [cell if cell is None else float(cell) for cell in cells]
         if kind == pa.timestamp("us"):
             cells = [
                 datetime.datetime(*cell.timetuple()[:3]) if type(cell) is datetime.date else cell for cell in cells

@@ -112,12 +112,14 @@ class Source:
 
 
 def _placeholder_rows(column: Any) -> Ints:
-    suspects = pc.indices_nonzero(pc.match_substring_regex(column, placeholders.OPENING))
-    if not len(suspects):
-        return np.zeros(0, np.int64)
-    codes, cells = distinct_strings(column.take(suspects))
-    is_placeholder = np.array(list(map(placeholders.is_placeholder, cells)))
-    return np.compress(is_placeholder[codes], np.from_dlpack(suspects).astype(np.int64))
+    cells = from_arrow(column)
+    lengths = np.diff(cells.offsets)
+    rows = np.flatnonzero((lengths > 0) & (lengths <= placeholders.LONGEST))
+    rows = rows[np.isin(cells.data[cells.offsets[rows]], placeholders.FIRST_BYTES)]
+    opens_like_one = pc.match_substring_regex(column.take(number_column(rows)), placeholders.OPENING)
+    rows = rows[pc.indices_nonzero(opens_like_one).to_pylist()]
+    codes, suspects = distinct_strings(column.take(number_column(rows)))
+    return np.compress(np.array(list(map(placeholders.is_placeholder, suspects)), bool)[codes], rows)
 
 
 def _review_texts(columns: list[Any]) -> tuple[Texts, Bools]:

@@ -13,7 +13,7 @@ from bcmr.corpus.json_tables import JsonLines
 from bcmr.corpus.language_check import in_language
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import NESTED_TEXT, Batch, Source
-from bcmr.corpus.table import AS_WRITTEN, ParsedBlock, as_text, number_column, string_column
+from bcmr.corpus.table import AS_WRITTEN, ParsedBlock, number_column, string_column
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.corpus.writer import can_start_again, check_output, format_of, write_tables
 from bcmr.labelling.agreement import Agreement, Tallies
@@ -70,9 +70,11 @@ class _Copy:
         return labels, kept, added, self.agreement.tally(batch, labels)
 
     def _repeated(self, position: int, column: Any, labels: Labels) -> Any:
-        column = as_text(column) if pa.types.is_string_view(column.type) else column  # Arrow cannot take from views
-        is_shown = labels.shows_text if position in self.source.text_columns else None
-        return column.take(number_column(labels.reviews, is_shown))
+        rows = number_column(labels.reviews, labels.shows_text if position in self.source.text_columns else None)
+        if "_view" in str(column.type):  # Arrow cannot take from views, at any depth
+            cells = column.to_pylist()
+            return pa.array([None if row is None else cells[row] for row in rows.to_pylist()], column.type)
+        return column.take(rows)
 
     def _added(self, column: Column, labels: Labels) -> Any:
         values = np.append(column.values, 0)[labels.units]  # the last row may have no unit
