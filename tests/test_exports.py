@@ -254,7 +254,8 @@ def test_parquet_keeps_what_pandas_wrote_and_takes_views(copied):
         {"text": pa.array(["Good. Bad."], pa.string_view()), "tags": pa.array([["a"]], pa.list_(pa.string_view()))}
     )
     pyarrow.parquet.write_table(views, out := io.BytesIO())
-    assert list(pd.read_parquet(copied("a", out.getvalue(), "parquet", "--sentences")).sentence) == ["Good.", "Bad."]
+    found = pyarrow.parquet.read_table(copied("a", out.getvalue(), "parquet", "--sentences")).to_pydict()
+    assert (found["sentence"], found["tags"]) == (["Good.", "Bad."], [["a"], ["a"]])
 
 
 def months_of(*dates):
