@@ -5,12 +5,16 @@ import pytest
 
 from bcmr.report.costs import costs_of
 from bcmr.report.gather import Opinions
-from tools.simulate_reports import SCENARIOS, verdicts_in
+from tools.simulate_reports import verdicts_in
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name != "doubled"])
+@pytest.mark.parametrize("scenario", ["nothing", "longer", "more", "mix"])
 def test_what_is_no_change_seldom_gets_a_verdict(scenario):
     assert sum(verdicts_in(scenario, seed).is_false for seed in range(20)) <= 1
+
+
+def test_a_subject_that_is_only_talked_of_more_is_not_getting_worse():
+    assert sum(verdicts_in("more talk", seed).is_found for seed in range(20)) <= 1
 
 
 def test_a_doubled_complaint_rate_is_found():
