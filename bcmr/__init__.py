@@ -43,6 +43,7 @@ def train(
     memory: int | str | None = None,
     scheduler: Any = None,
     shards: "Location | None" = None,
+    processes: bool | None = None,
 ) -> "Model":
     """Train a model, save it in the folder `model_path`, and return it.
 
@@ -61,7 +62,7 @@ def train(
     )
     options = ReadOptions.of(text_column, rating_column, positive, negative, encoding, sheet, label_separator, language)
     return training.train(
-        corpus, model_path, recipe, options, Resources(workers, memory, scheduler, shards), Progress()
+        corpus, model_path, recipe, options, Resources(workers, memory, scheduler, shards, processes), Progress()
     )
 
 

@@ -46,22 +46,56 @@ def fasttext_lookup(model_path, *texts) -> None:
 
 
 def fasttext_predict(model_path, source, target) -> None:
-    """The job of `bcmr predict`: a CSV file in, the same with a label and a score out."""
+    """The job of `bcmr predict`: a CSV or JSON lines file in, the same with a label and a score out."""
+    import json
     from itertools import islice
 
     import fasttext
 
-    model = fasttext.load_model(model_path)
+    model, is_csv = fasttext.load_model(model_path), source.endswith(".csv")
     with open(source, newline="", encoding="utf-8") as old, open(target, "w", newline="", encoding="utf-8") as new:
-        reader, writer = csv.reader(old), csv.writer(new)
-        header = next(reader)
-        column = header.index("text")
-        writer.writerow([*header, "sentiment", "sentiment_score"])
+        reader, writer, column = csv.reader(old) if is_csv else map(json.loads, old), csv.writer(new), "text"
+        if is_csv:
+            header = next(reader)
+            column = header.index("text")
+            writer.writerow([*header, "sentiment", "sentiment_score"])
         while rows := list(islice(reader, 10_000)):
-            labels, chances = model.predict([prepared(row[column]) for row in rows])
-            writer.writerows(
-                [*row, label[0][9:], chance[0]] for row, label, chance in zip(rows, labels, chances, strict=True)
-            )
+            answers = zip(rows, *model.predict([prepared(row[column]) for row in rows]), strict=True)
+            if is_csv:
+                writer.writerows([*row, label[0][9:], chance[0]] for row, label, chance in answers)
+                continue
+            for row, label, chance in answers:
+                new.write(json.dumps(row | {"sentiment": label[0][9:], "sentiment_score": float(chance[0])}) + "\n")
+
+
+def prepare_for_vowpal(corpus, output) -> None:
+    """From JSON lines to Vowpal Wabbit's own format, with Polars, the quickest way that we know."""
+    import polars
+
+    stars = polars.col("stars")
+    words = polars.col("text").str.to_lowercase().str.replace_all(r"[^\w'!?]+", " ")
+    lines = polars.when(stars > 3).then(polars.lit("1 | ")).otherwise(polars.lit("-1 | ")) + words
+    rows = polars.scan_ndjson(corpus, schema={"text": polars.String, "stars": polars.Float64})
+    rows.filter((stars <= 2) | (stars >= 4)).select(lines).sink_csv(output, include_header=False, quote_style="never")
+
+
+def train_vowpal(corpus, output) -> None:
+    from vowpalwabbit import Workspace
+
+    options = "--ngram 2 -b 22 --loss_function logistic --quiet".split()
+    Workspace(arg_list=[*options, "--data", str(corpus), "--final_regressor", str(output)]).finish()
+
+
+def vowpal_from_file(corpus, scratch, output) -> None:
+    prepare_for_vowpal(corpus, scratch)
+    train_vowpal(scratch, output)
+
+
+def vowpal_scorer(model_path):
+    from vowpalwabbit import Workspace
+
+    model = Workspace(arg_list=["--initial_regressor", str(model_path), "--testonly", "--quiet"])
+    return lambda texts: [model.predict("| " + re.sub(r"[^\w'!?]+", " ", text.lower())) for text in texts]
 
 
 def train_svm(texts: list[str], classes: list, longest: int = 2):

@@ -76,9 +76,10 @@ class Blending(NamedTuple):
     least_ranking: float = (
         0.7  # the built-in model must rank this share of pairs rightly, or the labels are not sentiment
     )
-    own_share: float = 0.3  # of the root of a counted weight, in a large corpus
-    built_in_loss: float = 0.2  # the share of the built-in lean that gives way to it
-    half_reviews: int = 300  # with so many in the smaller class, half of both applies
+    # What a counted weight, and its root, add to a sentence's lean in a large corpus.
+    weight_share: float = 0.07
+    root_share: float = 0.15
+    half_reviews: int = 400  # with so many in the smaller class, they add half of that
     firmness: float = 20.0  # holds the blend for whole reviews near its start, as so many reviews would
 
 

@@ -31,9 +31,9 @@ def _vader_valences() -> tuple[Ints, Floats]:
     return tokens.hashes[order], np.array(list(valences.values()))[order]
 
 
-def word_valences(language: Language | None = None) -> tuple[Ints, Floats]:
+def word_valences(language: Language) -> tuple[Ints, Floats]:
     """The hashes of the words in a language's list, and their valences."""
-    if not language or language.code == "en":
+    if language.code == "en":
         return _vader_valences()
     signs = np.repeat([1.0, -1.0], [len(language.praise), len(language.complaints)])
     return hash_words(language.praise + language.complaints), _LISTED_VALENCE * signs

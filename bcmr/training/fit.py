@@ -77,8 +77,8 @@ def fit_blends(scorer: Scorer, built_in: Blends, sample: Sample, smaller_class: 
     """Stars cannot judge sentences, so their blend follows the corpus's size. That for reviews is fitted."""
     blending = scorer.method.blending
     worth = smaller_class / (smaller_class + blending.half_reviews)
-    own, kept = blending.own_share * worth, 1 - blending.built_in_loss * worth
-    sentence = built_in.sentence._replace(root_praise=own, root_complaint=own, lean_praise=kept, lean_complaint=kept)
+    weight, root = blending.weight_share * worth, blending.root_share * worth
+    sentence = built_in.sentence._replace(praise=weight, complaint=weight, root_praise=root, root_complaint=root)
     trials = [Blends(sentence, NOTHING), *(Blends(NOTHING, NOTHING._replace(**{name: 1.0})) for name in _REVIEW_TERMS)]
 
     def score(piece: Piece) -> list[Array]:
