@@ -69,9 +69,10 @@ class Ballot(NamedTuple):
 
 
 @helper
-def review_share(words: int, vote: Vote) -> float:
+def review_share(words: int, sentences: int, vote: Vote) -> float:
     """How far a text of this length is weighed as a review, and not as a sentence."""
-    return min(max((words - vote.sentence_words) / (vote.review_words - vote.sentence_words), 0.0), 1.0)
+    length = words * (vote.several_sentences if sentences > 1 else 1.0)
+    return min(max((length - vote.sentence_words) / (vote.review_words - vote.sentence_words), 0.0), 1.0)
 
 
 @helper
@@ -130,7 +131,7 @@ def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Bal
     for text in range(len(text_offsets) - 1):
         first, last = text_offsets[text], text_offsets[text + 1]
         length = max(words.sentence_offsets[last] - words.sentence_offsets[first], 1)
-        blend = between(ballot.blends, review_share(length, vote))
+        blend = between(ballot.blends, review_share(length, last - first, vote))
         scale = length**-vote.length_power
         score = opinion = 0.0
         for sentence in range(first, last):

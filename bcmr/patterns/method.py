@@ -50,6 +50,7 @@ class Vote(NamedTuple):
     # A text is weighed as a sentence up to the first length, and as a review from the second.
     sentence_words: int = 20
     review_words: int = 80
+    several_sentences: float = 2.0  # the length of such a text counts this many times towards that
     length_power: float = 0.5  # sums are divided by this power of the length, so that one band suits all lengths
     count_sharpness: float = 0.5  # turns the scores of counts alone into log odds
 
@@ -73,13 +74,12 @@ class Fitting(NamedTuple):
 class Blending(NamedTuple):
     """How a corpus's counts go on top of the built-in model."""
 
-    least_ranking: float = (
-        0.7  # the built-in model must rank this share of pairs rightly, or the labels are not sentiment
-    )
+    least_ranking: float = 0.75  # of pairs of reviews ranked rightly, or the labels are not sentiment
     # What a counted weight, and its root, add to a sentence's lean in a large corpus.
     weight_share: float = 0.07
     root_share: float = 0.15
     half_reviews: int = 400  # with so many in the smaller class, they add half of that
+    own_reviews: int = 5000  # with so many, whole reviews go halfway to a blend of the corpus's counts alone
     firmness: float = 20.0  # holds the blend for whole reviews near its start, as so many reviews would
 
 

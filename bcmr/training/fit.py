@@ -85,7 +85,12 @@ def fit_blends(scorer: Scorer, built_in: Blends, sample: Sample, smaller_class: 
         matches = scorer.match_held_out(*piece)
         return [scorer.scores(matches, piece.review_offsets, blends).scores for blends in trials]
 
-    rest, *terms = sample.map(score)
+    rest, *columns = sample.map(score)
     start = np.array([getattr(built_in.review, name) for name in _REVIEW_TERMS])
-    factors = fit_review_blend(np.column_stack(terms), rest, sample.classes, start, blending.firmness)
+    terms, is_own = np.column_stack(columns), start == 0
+    both, own = (
+        fit_review_blend(terms * used, rest, sample.classes, start * used, blending.firmness) for used in (1, is_own)
+    )
+    # Scoring a review without its own counts is strict, so the fit undervalues a large corpus.
+    factors = (both + (own - both) * smaller_class / (smaller_class + blending.own_reviews)).round(_DIGITS)
     return Blends(sentence, built_in.review._replace(**dict(zip(_REVIEW_TERMS, factors.tolist(), strict=True))))
