@@ -137,18 +137,20 @@ def _as_line(item: bytes) -> bytes:
 def open_json(stream: Stream, head: bytes) -> Table:
     if head.startswith(b"["):
         return JsonDocument(stream, b"")
+    first_line, _, rest = head.partition(b"\n")
+    is_lines = first_line.rstrip(b", \r").endswith(b"}") and bool(rest.strip())
     found: defaultdict[bytes, list[bytes]] = defaultdict(list)
     with contextlib.suppress(_NotJson):  # the head ends anywhere
-        for key, items in _arrays(iter([head])):
+        for key, items in _arrays(iter([first_line if is_lines else head])):
             found[key] += items
     arrays = {key: items for key, items in found.items() if items}
     # A review may have an array of replies or tags. Its own text, outside any array, shows that it is the record.
     is_record = any(is_text_name(key.decode()) for key, items in found.items() if not items)
-    is_mostly_arrays = 3 * sum(len(item) for items in arrays.values() for item in items) > len(b"".join(head.split()))
+    in_arrays = sum(len(item) for items in arrays.values() for item in items)
+    is_mostly_arrays = 3 * in_arrays > len(head) - head.count(b" ")
     with_reviews = [key for key, items in arrays.items() if _holds_reviews(items)]
     named = [key for key in arrays if key.lower() == b"reviews"]
-    first_line, _, rest = head.partition(b"\n")
-    if first_line.rstrip(b", \r").endswith(b"}") and rest.strip():  # a record a line, or else a page of them
+    if is_lines:  # a record a line, or else a page of them
         candidates = [] if is_record else [key for key in named if key in with_reviews]
     elif is_record:
         candidates = [key for key in named if key in with_reviews] or with_reviews * is_mostly_arrays

@@ -154,12 +154,13 @@ class Stream:
                 start, end = number * BLOCK_BYTES, (number + 1) * BLOCK_BYTES
                 file.seek(max(start - 1, 0))
                 data = file.read(end - file.tell())
-                block = data[data.find(b"\n") + 1 or len(data) :] if start else data.removeprefix(codecs.BOM_UTF8)
-                line_start, pieces = block.rfind(b"\n") + 1, [block]
-                while pieces[-1] and not pieces[-1].endswith(b"\n"):
+                first = (data.find(b"\n") + 1 or len(data)) if start else 3 * data.startswith(codecs.BOM_UTF8)
+                last = max(data.rfind(b"\n") + 1, first)
+                pieces: list[bytes | memoryview] = [memoryview(data)[first:]]  # a view spares a copy
+                while pieces[-1] and pieces[-1][-1:] != b"\n":
                     more = file.read(1 << 16)
                     pieces.append(more[: more.find(b"\n") + 1 or None])
-                    self._check_line(sum(map(len, pieces)) - line_start, block[line_start : line_start + 40])
+                    self._check_line(first + sum(map(len, pieces)) - last, data[last : last + 40])
                 yield number, b"".join(pieces)
 
     def _check_line(self, length: int, start: bytes) -> None:
