@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from bcmr.report.breakdowns import by_period
 from bcmr.report.costs import costs_of
 from bcmr.report.gather import Opinions
+from bcmr.report.verdicts import CANNOT_TELL, WORSE, Bar, compare
 from tools.simulate_reports import verdicts_in
 
 
@@ -14,11 +16,19 @@ def test_what_is_no_change_seldom_gets_a_verdict(scenario):
 
 
 def test_a_subject_that_is_only_talked_of_more_is_not_getting_worse():
-    assert sum(verdicts_in("more talk", seed).is_found for seed in range(20)) <= 1
+    assert sum(verdicts_in("more talk", seed).is_found for seed in range(60)) <= 3
 
 
 def test_a_doubled_complaint_rate_is_found():
     assert sum(verdicts_in("doubled", seed).is_found for seed in range(20)) >= 18
+
+
+def test_no_verdict_is_given_that_the_plain_figures_contradict():
+    """An old branch declines, while a new one that is much praised opens."""
+    periods, branches = np.repeat([0, 1, 1], 1000), np.repeat([0, 0, 1], 1000)
+    opinions = [Opinions(np.r_[0:100, 1000:1200, 2000:2100], np.r_[500:700, 1500:1700, 2100:3000])]
+    assert compare(opinions, periods, 2, branches, Bar(0.03))[1, 0] == WORSE
+    assert by_period(opinions, periods, ["a", "b"], "year", branches).halves.verdicts[0] == CANNOT_TELL
 
 
 def test_costs_tell_a_subject_from_its_company():

@@ -24,7 +24,7 @@ SUBJECTS = {
     "front desk": (0.04, 0.8, "slow,rude,chaotic", "helpful,efficient"),
     "car park": (0.03, 0.3, "overpriced,cramped", "convenient,excellent"),
 }
-FORMS = ["The {} was {}.", "Our {} was {} on both days.", "We thought the {} was {}.", "The {} was really {}."]
+FORMS = ["The {} was {}.", "Our {} was {} on both days.", "Once again the {} was {}.", "The {} was really {}."]
 
 
 def made_up_review(generator: random.Random) -> dict:

@@ -48,21 +48,22 @@ def count_by(opinions: Sequence[Opinions], slices: Ints, count: int) -> Counts:
     return Counts(tally(slices).astype(np.int64)[:, None], *sides)
 
 
-def _as_seen(verdicts: Array, share: Floats, other: Floats) -> Array:
-    """Drops a verdict that the plain shares contradict, since the page could not show it."""
-    return verdicts * (verdicts * (share - other) > 0)
+def _as_seen(verdicts: Array, own: Counts, other: Counts) -> Array:
+    """Drops a verdict that the plain figures contradict: the share that complain, or complaints against praise."""
+    balance = own.negative * other.positive.astype(float) - other.negative * own.positive.astype(float)
+    return verdicts * (verdicts * (own.share - other.share) > 0) * (verdicts * balance >= 0)
 
 
 def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, bar: Bar) -> Array:
     verdicts = compare(opinions, slices, len(counts.reviews), strata, bar)
-    return _as_seen(verdicts, counts.share, counts.negative.sum(axis=0) / counts.reviews.sum())
+    return _as_seen(verdicts, counts, Counts(*(values.sum(axis=0, keepdims=True) for values in counts)))
 
 
 def _against_before(opinions: Sequence[Opinions], halves: Ints, counts: Counts, strata: Ints, bar: Bar) -> Array:
     """Each odd slice against the even one before it."""
     later = slice(1, None, 2)
     verdicts = compare(opinions, halves, len(counts.reviews), strata, bar, later)
-    return _as_seen(verdicts, counts.share[later], counts.share[::2])
+    return _as_seen(verdicts, counts.take(later), counts.take(slice(0, None, 2)))
 
 
 class Trend(NamedTuple):
