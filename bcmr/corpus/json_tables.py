@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from bcmr.corpus import json_spans
 from bcmr.corpus.json_spans import BLANK, BROKEN, MAX_NESTING, OPEN_BRACE, OPEN_BRACKET, TOO_DEEP, strings_of
 from bcmr.corpus.spans import LINE_FEED, QUOTE, Spans, for_kernels
-from bcmr.corpus.streams import Stream
+from bcmr.corpus.streams import HEAD_BYTES, Stream
 from bcmr.corpus.table import SAMPLE_ROWS, TYPED_FORMS, ParsedBlock, Table, distinct_strings, with_nulls
 from bcmr.runtime.arrays import Bools, Bytes
 from bcmr.runtime.errors import BcmrError
@@ -104,8 +104,9 @@ class JsonLines(Table):
     def _first_objects(self) -> _Objects:
         head = b""
         for _, block in self.blocks():
-            head += self.stream.utf8(block.lstrip() if not head else block)
-            if head.count(b"\n") >= SAMPLE_ROWS or len(head) > 1 << 20:
+            some_lines = block[: block.find(b"\n", HEAD_BYTES) + 1 or None]
+            head += self.stream.utf8(some_lines if head else some_lines.lstrip())
+            if len(head) > HEAD_BYTES or head.count(b"\n") >= SAMPLE_ROWS:
                 break
         return _Objects.of_lines(head, SAMPLE_ROWS)
 
