@@ -20,7 +20,7 @@ else
 endif
 	@$(BIN)/python -m tools.next_step "$$MODEL"
 
-test: .venv/installed-test
+test: .venv/installed-test .venv/demo
 	$(BIN)/python -m pytest $(ARGS)
 
 lint: .venv/installed-test

@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -50,6 +52,19 @@ def process(*command: object, stdin: object = None, others: Sequence[int] = ()) 
         return Cost(seconds, (peak + sum(_peak_bytes(psutil.Process(pid)) for pid in others)) / 1e6)
 
     return measure
+
+
+def peak_folder_bytes(folder: Path, job: Callable[[], Cost]) -> int:
+    """Sampled while the job runs."""
+    peak = 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(job)
+        while not running.done():
+            with contextlib.suppress(FileNotFoundError):
+                peak = max(peak, sum(path.stat().st_size for path in folder.rglob("*")))
+            time.sleep(0.02)
+        running.result()
+    return peak
 
 
 def call(function: Callable[[], object], per: int = 1) -> Callable[[], Cost]:
