@@ -1,4 +1,4 @@
-"""The share of training that more threads cannot speed up: what runs outside tasks, and what holds the GIL in them.
+"""The share of training that more threads cannot speed up: the main thread's work, and what holds the GIL elsewhere.
 
 py-spy samples two runs on one worker: all running threads in the first, and only the GIL's holder in the second.
 """
@@ -12,13 +12,13 @@ from pathlib import Path
 from tools.data import print_table
 from tools.timing import BCMR
 
-START, OUTSIDE, TASKS = "start-up: imports and kernels", "outside tasks", "in tasks"
+START, MAIN, POOLS = "start-up: imports and kernels", "the main thread", "pools of threads"
 
 
 def kind_of(stack: str) -> str:
     if "importlib" in stack or "numba/" in stack:
         return START
-    return TASKS if "engine/scheduler.py" in stack.partition("dask/local.py")[2] else OUTSIDE
+    return POOLS if "concurrent/futures/thread.py" in stack and "threading.py" in stack.partition(";")[0] else MAIN
 
 
 def sample(corpus: Path, *flags: str) -> Counter:
@@ -42,9 +42,9 @@ def main() -> None:
     parser.add_argument("--lines", type=int, default=12, help="how many of the costliest lines to list")
     arguments = parser.parse_args()
     running, holding = sample(arguments.corpus), sample(arguments.corpus, "--gil")
-    limiting = Counter({key: samples for key, samples in running.items() if key[0] != TASKS})
+    limiting = Counter({key: samples for key, samples in running.items() if key[0] != POOLS})
     limiting.update(
-        {("in tasks, holding the GIL", line): holding[kind, line] for kind, line in holding if kind == TASKS}
+        {("pools of threads, holding the GIL", line): holding[kind, line] for kind, line in holding if kind == POOLS}
     )
     kinds = Counter()
     for (kind, _), samples in limiting.items():

@@ -100,7 +100,14 @@ def _joined(parts: list[Part]) -> Part:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def write_block(writer: ShardWriter, source: Source, method: Method, number: int, block: Any) -> BlockFacts:
+class Scanner(NamedTuple):
+    source: Source
+    method: Method
+    is_temporary: bool
+
+
+def write_block(writer: ShardWriter, scanner: Scanner, number: int, block: Any) -> BlockFacts:
+    source, method, writer.is_hasty = scanner
     batch = source.read(number, block)
     vocabulary = Numbering(1 << 15)
     runs = [_scan_run(tokens, method, vocabulary) for _, tokens in tokenise_in_runs(batch.texts, method.language)]

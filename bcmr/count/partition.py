@@ -73,7 +73,8 @@ class _Sentences:
     def __init__(self, words: int) -> None:
         """There is room for a sentence a word, since pages that are never written cost nothing."""
         self._count = 0
-        self._signed = _Signed(*(np.empty(words + 1, kind) for kind in (np.int64, np.uint8, np.int64, np.int32)))
+        signatures, offsets = np.empty(words, np.int64), np.empty(words + 1, np.int64)
+        self._signed = _Signed(signatures, np.empty(words, np.uint8), offsets, np.empty(words + 1, np.int32))
         self._signed.offsets[0] = 0
 
     def add(self, reviews: Reviews, ids: Int32s) -> None:

@@ -69,6 +69,7 @@ def _lay_out(corpus: Corpus, survey: Survey, word_counts: Ints) -> Layout:
 
 
 def _gather_sample(writer: ShardWriter, inbox: Inbox) -> None:
+    writer.is_hasty = True
     writer.send(0, **inbox.joined())
 
 
@@ -82,7 +83,9 @@ def count(corpus: Corpus, sample: tuple[float, float] | None = None) -> Counts:
     layout = _lay_out(corpus, survey, words.counts[: last_id + 1])
     uses_up = sample is None and corpus.workspace.is_temporary
     sent = stages.run("Counting phrases", partition, [(portion, layout, uses_up) for portion in survey.portions])
-    gathered = stages.run("Sampling", _gather_sample, [tuple(shards.inboxes(sent, 1, layout.sample_frame))])
+    [sampled] = shards.inboxes(sent, 1, layout.sample_frame)
+    if corpus.workspace.is_temporary:  # the sample outlives the shards that it came in
+        [sampled] = shards.inboxes(stages.run("Sampling", _gather_sample, [(sampled,)]), 1)
     windows, sentences = layout.windows.deliver(stages, sent), layout.sentences.deliver(stages, sent)
     if windows.relayed and sentences.relayed:
         stages.discard(sent)
@@ -99,7 +102,7 @@ def count(corpus: Corpus, sample: tuple[float, float] | None = None) -> Counts:
         _rates(sent),
         base_rates,
         trees,
-        shards.inboxes(gathered, 1)[0],
+        sampled,
         stages,
         layout.plan,
         windows.inboxes,

@@ -114,7 +114,9 @@ class _Job(NamedTuple):
 
 
 def _send_outlines(writer: ShardWriter, portion: Portion, number: int, job: _Job) -> None:
-    lexicon, candidates, trained = Lexicon.of(job.lexicon), [], []
+    lexicon = Lexicon.of(job.lexicon)
+    candidates: list[Frame] = []
+    trained: list[Frame] = []
     for block in portion.open():
         reviews, used = block.by_review, block.used
         outlines = outlines_of(block.words.numbers, offsets_of(reviews.words), lexicon.shown(block.words.hashes))

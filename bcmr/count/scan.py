@@ -16,7 +16,7 @@ from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import Source
 from bcmr.corpus.table import Table
 from bcmr.corpus.tally import Outcome
-from bcmr.count.blocks import facts_of, write_block
+from bcmr.count.blocks import Scanner, facts_of, write_block
 from bcmr.engine import shards
 from bcmr.engine.scheduler import Runner, checkpoint
 from bcmr.engine.shards import Shard
@@ -59,11 +59,11 @@ def _readers(table: Table, stripes: int, runner: Runner) -> list[Reader]:
     return [functools.partial(table.blocks, stripe, stripes) for stripe in range(stripes)]
 
 
-def _scan_stripe(source: Source, method: Method, folder: str, reader: Reader) -> dict[int, Shard]:
+def _scan_stripe(scanner: Scanner, folder: str, reader: Reader) -> dict[int, Shard]:
     found = {}
     for number, block in reader():
         checkpoint()
-        found[number] = shards.make_shard(f"{folder}/{number}.shard", write_block, source, method, number, block)
+        found[number] = shards.make_shard(f"{folder}/{number}.shard", write_block, scanner, number, block)
     return found
 
 
@@ -88,7 +88,7 @@ def scan(
     stripes = min(-(-2 * runner.budget.workers // len(sources)), runner.budget.workers)
     found = _reusable(folders, stripes, runner)
     tasks = [
-        (source, method, folder, reader)
+        (Scanner(source, method, workspace.is_temporary), folder, reader)
         for source, folder in zip(sources, folders, strict=True)
         if folder not in found
         for reader in _readers(source.table, stripes, runner)
@@ -96,7 +96,7 @@ def scan(
     if found:
         runner.progress.note(f"Reusing the scan of {len(found):,} of {len(folders):,} file(s).")
     fresh: dict[str, dict[int, Shard]] = {}
-    for (_, _, folder, _), blocks in zip(
+    for (_, folder, _), blocks in zip(
         tasks, runner.map("Reading reviews", _scan_stripe, tasks, counted=False), strict=True
     ):
         fresh.setdefault(folder, {}).update(blocks)

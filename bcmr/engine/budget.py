@@ -33,9 +33,9 @@ class Budget(NamedTuple):
         return min(quick, shared, self.task_bytes // _BYTES_PER_WORD, MAX_TASK_WORDS)
 
     def largest_share(self, corpus_words: int) -> int:
-        """The most words that one task may get, where sharing them out has a cost: so many fit, and delay no stage."""
+        """The most occurrences of one word that are left to one task: so many fit, and hold up no stage."""
         undelaying = max(2 * self.task_words(corpus_words), corpus_words // (4 * self.workers))
-        return min(undelaying, 2 * self.task_bytes // _BYTES_PER_WORD, 2 * MAX_TASK_WORDS)
+        return min(undelaying, self.task_bytes // _BYTES_PER_WORD, 2 * MAX_TASK_WORDS)
 
     def destinations(self, entries: int, bytes_per_entry: int) -> int:
         """How many tasks should share so many entries."""

@@ -14,6 +14,7 @@ from bcmr.runtime.jit import kernel
 _SETTINGS = zstandard.ZstdCompressionParameters(
     strategy=zstandard.STRATEGY_FAST, window_log=17, hash_log=6, min_match=7, write_checksum=1, write_content_size=1
 )
+_HASTY_LEVEL = -1000
 _thread = threading.local()
 
 
@@ -37,7 +38,7 @@ def _join_bytes(planes: Bytes, items: Array) -> None:
 
 
 def _as_planes(array: Array) -> list[Any]:
-    items = planes = np.require(array, requirements="CW").reshape(-1).view(f"<u{array.itemsize}")
+    items = planes = np.require(array, requirements=["C", "W"]).reshape(-1).view(f"<u{array.itemsize}")
     if array.itemsize > 1:
         planes = np.empty(items.nbytes, np.uint8)
         _split_bytes(items, planes)
@@ -57,15 +58,17 @@ def array_of(dtype: str, data: bytes) -> Array:
 def _codecs() -> Any:
     if not hasattr(_thread, "compressor"):
         _thread.compressor = zstandard.ZstdCompressor(compression_params=_SETTINGS)
+        _thread.hasty_compressor = zstandard.ZstdCompressor(level=_HASTY_LEVEL, write_checksum=True)
         _thread.decompressor = zstandard.ZstdDecompressor()
     return _thread
 
 
-def pack(message: dict[str, Any]) -> bytes:
+def pack(message: dict[str, Any], *, is_hasty: bool) -> bytes:
+    compressor = _codecs().hasty_compressor if is_hasty else _codecs().compressor
     packer = msgpack.Packer(default=_as_planes, autoreset=False)
     packer.pack(message)
     with packer.getbuffer() as packed:
-        return _codecs().compressor.compress(packed)  # type: ignore[no-any-return]
+        return compressor.compress(packed)  # type: ignore[no-any-return]
 
 
 def unpack(data: bytes) -> dict[str, Any]:

@@ -101,11 +101,12 @@ class ShardWriter:
     def __init__(self, file: IO[bytes], path: str) -> None:
         self._file, self._path = file, path
         self._checksum = _checksum_for(path)
+        self.is_hasty = False  # set it to spend disk in place of time, on a shard that will soon be gone
         self._position = 0
         self._places: list[tuple[int, int, int]] = []
 
     def _append(self, message: dict[str, Any]) -> None:
-        data = pack(message)
+        data = pack(message, is_hasty=self.is_hasty)
         self._checksum.update(data)
         self._position += self._file.write(data)
 

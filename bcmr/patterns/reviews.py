@@ -116,7 +116,7 @@ def outline_reviews(tokens: Tokens, common_words: Ints) -> Outlines:
 
 def scaled(emphasis: Array, scales: Array) -> NDArray[np.uint16]:
     """A sentence that counts still counts for at least one."""
-    return np.clip(np.rint(emphasis * scales), emphasis > 0, 0xFFFF).astype(np.uint16)
+    return np.clip(np.rint(emphasis * scales), emphasis > 0, 0xFFFF).astype(np.uint16)  # type: ignore[no-any-return]
 
 
 class Trained(NamedTuple):
@@ -129,7 +129,8 @@ class Trained(NamedTuple):
     @classmethod
     def stored_in(cls, parts: Container[str], array: Callable[[str], Array]) -> "Trained":
         """Format 1 has only the fingerprints, and the built-in model has nothing."""
-        return cls(*(array(name) if name in parts else np.zeros(0, np.int64) for name in cls._fields))
+        absent: Array = np.zeros(0, np.int64)
+        return cls(*(array(name) if name in parts else absent for name in cls._fields))
 
     def recall(self, tokens: Tokens, described: Described) -> tuple[Ints, NDArray[np.uint16]]:
         """The class that each review was counted as, or -1; and the emphasis that its sentences had."""

@@ -18,6 +18,8 @@ from numba.core import caching, compiler, serialize, types
 from bcmr.runtime import machine, storage
 
 _CHECKSUM_BYTES = 16
+_NAMED_TUPLE_TYPE: Any = types.BaseNamedTuple
+_TUPLE_TYPE: Any = types.BaseTuple
 _OPTIONS = "compile_options"  # the attribute that `jit` gives a helper
 
 
@@ -44,9 +46,9 @@ def _reached(value: Any, names: list[str], seen: set[Any]) -> Iterator[object]:
     elif isinstance(value, CodeType):
         yield value.co_code, value.co_names, value.co_varnames, value.co_argcount
         yield from _reached(value.co_consts, names, seen)
-    elif isinstance(value, types.BaseNamedTuple):
+    elif isinstance(value, _NAMED_TUPLE_TYPE):
         yield from _reached((value.instance_class, *value.types), names, seen)
-    elif isinstance(value, tuple | list | set | frozenset | types.BaseTuple):
+    elif isinstance(value, tuple | list | set | frozenset | _TUPLE_TYPE):
         yield len(value), getattr(value, "_fields", None)
         for item in sorted(value, key=repr) if isinstance(value, set | frozenset) else value:
             yield from _reached(item, names, seen)
@@ -79,12 +81,12 @@ class KernelCache(caching.NullCache):
         checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if checksum != xxhash.xxh3_128_digest(payload):
             return None
-        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))  # type: ignore[no-untyped-call]
+        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # addresses, which another process could not use
             return
-        path, payload = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())  # type: ignore[no-untyped-call]
+        path, payload = self._path(sig, cres.codegen), serialize.dumps(cres._reduce())
         # A full or read-only cache costs only time.
         with contextlib.suppress(OSError), storage.write_atomically(path) as file:
             file.write(xxhash.xxh3_128_digest(payload) + payload)

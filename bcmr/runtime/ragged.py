@@ -26,7 +26,7 @@ def gather_rows(values: Array, offsets: Ints, rows: Ints) -> tuple[Array, Ints]:
     """The values and the offsets of the given rows."""
     taken = offsets_of(offsets[1:].take(rows) - offsets.take(rows))
     out = np.empty(taken[-1] * values.itemsize + 8, np.uint8)
-    _copy_rows(np.require(values, requirements="CW").view(np.uint8), offsets, values.itemsize, rows, out)
+    _copy_rows(np.require(values, requirements=["C", "W"]).view(np.uint8), offsets, values.itemsize, rows, out)
     return out[:-8].view(values.dtype), taken
 
 
