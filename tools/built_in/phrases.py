@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
+from scipy.special import softmax
 
 from bcmr.model.counting import words_of
 from bcmr.model.vote import word_factors
@@ -17,16 +18,17 @@ from bcmr.runtime.hashing import Numbering, mix
 from bcmr.text.texts import from_strings
 from bcmr.text.tokeniser import Tokens, tokenise
 from bcmr.training.weigh import weights_of
-from tools.built_in.regression import Problem, solve
+from tools.built_in.regression import Problem, Solution, solve
 from tools.built_in.reviews import Counted, Vocabulary, count_phrases
 from tools.built_in.sentences import WRITTEN, Examples
 
-PHRASES = 335_000  # as many as fit in 8 MB
+PHRASES = 340_000  # as many as fit in 8 MB
 _LEAST_SENTENCES, _LEAST_OCCURRENCES = 5, 10  # for a weight of its own; for one from its counts alone
 _SHAPE_SCALES = np.array([1, 0.7, 0.4, 0.4])
 _VARIANCES = np.array([0.75, 2.25])  # of a word's own lean and opinion
 _EMOJI_OPINION = 2.0
-_STEPS = 50
+_SECOND_OPINION = 0.5  # the weight of our own first fit, beside the teacher's
+_STEPS = 60
 
 
 class Table(NamedTuple):
@@ -65,9 +67,12 @@ def _matrix(tokens: Tokens, keys: np.ndarray, vocabulary: Vocabulary, method: Me
     return csr_matrix((factors[is_known], columns[is_known], offsets), (len(offsets) - 1, len(keys)))
 
 
-def _problem(matrix: csr_matrix, tokens: Tokens, examples: Examples) -> Problem:
+def _lengths(tokens: Tokens) -> np.ndarray:
     words = np.maximum(np.diff(tokens.text_word_offsets), 1)
-    lengths = np.column_stack([np.ones(len(words)), np.log(words), words**-0.5])
+    return np.column_stack([np.ones(len(words)), np.log(words), words**-0.5])
+
+
+def _problem(matrix: csr_matrix, lengths: np.ndarray, examples: Examples) -> Problem:
     shares = examples.weights @ examples.targets
     targets = examples.targets * shares.mean() / shares  # so that the classes weigh equally
     totals = targets.sum(axis=1)
@@ -95,18 +100,33 @@ def fit_table(
     matrix = _matrix(tokens, keys, vocabulary, method)
     sentences = np.bincount(matrix.indices, minlength=len(keys))
 
-    def fitted(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scales = _SHAPE_SCALES[_shapes(keys[chosen])] * (sentences[chosen] >= _LEAST_SENTENCES)
-        features = _features(unlabelled, chosen, vocabulary, method)
-        solution = solve(
-            _problem(matrix[:, chosen], tokens, examples), features, np.outer(scales**2, _VARIANCES), _STEPS
-        )
-        return _features(everything, chosen, vocabulary, method) @ solution.shared + solution.own, solution.base
+    lengths, everyone = _lengths(tokens), np.arange(len(examples.texts))
 
-    chosen = np.flatnonzero((sentences >= _LEAST_SENTENCES) | (occurrences >= _LEAST_OCCURRENCES))
-    values, _ = fitted(chosen)
+    def fitted(chosen: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> Solution:
+        own = matrix[rows][:, chosen]
+        is_free = np.bincount(own.indices, minlength=len(chosen)) >= _LEAST_SENTENCES
+        variances = np.outer((_SHAPE_SCALES[_shapes(keys[chosen])] * is_free) ** 2, _VARIANCES)
+        problem = _problem(own, lengths[rows], examples._replace(targets=targets[rows], weights=examples.weights[rows]))
+        return solve(problem, _features(unlabelled, chosen, vocabulary, method), variances, _STEPS)
+
+    def values_of(solution: Solution, chosen: np.ndarray, counted: Counted) -> np.ndarray:
+        return _features(counted, chosen, vocabulary, method) @ solution.shared + solution.own
+
+    chosen, targets = (
+        np.flatnonzero((sentences >= _LEAST_SENTENCES) | (occurrences >= _LEAST_OCCURRENCES)),
+        examples.targets,
+    )
+    if examples.is_teachers.any():
+        # The teacher never saw the stars, and takes "spotless" for a complaint. So a fit without it has a say too.
+        first = fitted(chosen, everyone[~examples.is_teachers], targets)
+        leans, opinions = (matrix[:, chosen] @ values_of(first, chosen, unlabelled)).T
+        opinions = opinions + lengths @ first.base
+        logits = _SECOND_OPINION * np.column_stack([opinions - leans, 0 * leans, opinions + leans])
+        targets = np.where(examples.is_teachers[:, None], softmax(np.log(targets + 0.005) + logits, axis=1), targets)
+    values = values_of(fitted(chosen, everyone, targets), chosen, everything)
     importance = (values**2 @ [1, 0.5]) * (sentences[chosen] + occurrences[chosen] / 4)
     chosen = np.union1d(chosen[np.argsort(-importance, kind="stable")[:PHRASES]], np.searchsorted(keys, emoji_keys))
-    values, base = fitted(chosen)
+    final = fitted(chosen, everyone, targets)
+    values = values_of(final, chosen, everything)
     values[np.searchsorted(keys[chosen], emoji_keys)] = [(lean, _EMOJI_OPINION) for lean in emoji.values()]
-    return Table(everything.counts.take(chosen), *values.T, base, everything.rates.positive_share)
+    return Table(everything.counts.take(chosen), *values.T, final.base, everything.rates.positive_share)

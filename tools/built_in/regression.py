@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
 
 
 class Problem(NamedTuple):
@@ -27,7 +28,7 @@ class Solution(NamedTuple):
     base: np.ndarray  # of a sentence's opinion
 
 
-@numba.njit(fastmath=False)
+@numba.njit
 def _loss(problem, values, base, gradient, base_gradient):
     loss = 0.0
     for row in range(len(problem.weights)):
@@ -53,8 +54,6 @@ def _loss(problem, values, base, gradient, base_gradient):
 
 def solve(problem: Problem, features: np.ndarray, variances: np.ndarray, steps: int) -> Solution:
     """`variances` is the prior of each phrase's own lean and opinion; 0 where it has none."""
-    from scipy.sparse import csr_matrix
-
     matrix = csr_matrix((problem.factors, problem.phrases, problem.offsets), (len(problem.weights), len(features)))
     free = np.flatnonzero(variances[:, 0])
     # Scaling each variable by its curvature makes L-BFGS converge in tens of steps, not hundreds.

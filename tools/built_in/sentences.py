@@ -15,18 +15,21 @@ from tools.data import read_rows
 WRITTEN = tomllib.loads(Path(__file__).with_name("written.toml").read_text("utf-8"))
 _PER_TEMPLATE = 120
 _HELD_BACK = 20  # one model-labelled sentence in so many
-_WRITTEN_WEIGHT, _TEACHER_WEIGHT = 2.0, 0.5
+_WRITTEN_WEIGHT, _TEACHER_WEIGHT = 2.0, 0.8
 
 
 class Examples(NamedTuple):
     texts: list[str]
     targets: np.ndarray  # by text and class
     weights: np.ndarray
+    is_teachers: np.ndarray
 
 
 def _certain(rows: list[dict], weight: float = 1.0) -> Examples:
     classes = [CountingModel.labels.index(row["label"]) for row in rows]
-    return Examples([row["text"] for row in rows], np.eye(3)[classes], np.full(len(rows), weight))
+    return Examples(
+        [row["text"] for row in rows], np.eye(3)[classes], np.full(len(rows), weight), np.zeros(len(rows), bool)
+    )
 
 
 def _filled_in(template: str, generator: random.Random) -> str:
@@ -58,11 +61,11 @@ def teacher_labelled(data: Path) -> Examples:
     rows = read_rows(data / "sentences/teacher-labelled.jsonl.zst")
     targets = np.array([[row[name] for name in CountingModel.labels] for row in rows])
     targets /= targets.sum(axis=1, keepdims=True)
-    return Examples([row["text"] for row in rows], targets, np.full(len(rows), _TEACHER_WEIGHT))
+    return Examples(
+        [row["text"] for row in rows], targets, np.full(len(rows), _TEACHER_WEIGHT), np.ones(len(rows), bool)
+    )
 
 
 def joined(parts: list[Examples]) -> Examples:
-    texts = [text for part in parts for text in part.texts]
-    return Examples(
-        texts, np.vstack([part.targets for part in parts]), np.concatenate([part.weights for part in parts])
-    )
+    texts, *columns = zip(*parts, strict=True)
+    return Examples([text for part in texts for text in part], *map(np.concatenate, columns))
