@@ -70,3 +70,8 @@ def by_sign(value: float, praise: float, complaint: float) -> float:
 def counted_part(weight: float, blend: Blend) -> float:
     root = math.copysign(math.sqrt(abs(weight)), weight)
     return by_sign(weight, blend.praise, blend.complaint) + by_sign(root, blend.root_praise, blend.root_complaint)
+
+
+@helper
+def stored_part(lean: float, blend: Blend) -> float:
+    return by_sign(lean, blend.lean_praise, blend.lean_complaint)

@@ -1,19 +1,20 @@
 """The kernel that turns matched patterns into scores, and into the table of what each one added."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcmr.index.search import PhraseMatches, Words
-from bcmr.model.blend import Blends, between, by_sign, counted_part
+from bcmr.model.blend import Blend, Blends, between, by_sign, counted_part, stored_part
 from bcmr.patterns.method import Vote
-from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS, SHAPES, WORD
+from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS, SHAPES
 from bcmr.patterns.weights import prior_weight
 from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Ints, unsigned, wide
-from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.jit import float_helper, helper, kernel
 from bcmr.text.words import CONTRAST, NEGATED
 
+wide_float: Any = np.float64  # Numba's float() leaves a float32 as it is
 FROM_COUNTS, FROM_WORD_LIST, FROM_SENTENCE, FROM_BUILT_IN, FROM_CORRECTIONS = range(5)
 ROWS_PER_WORD = 2 * SHAPES + 2
 # A row for each occurrence of a pattern that moves a score, in the order of the words.
@@ -123,6 +124,59 @@ def word_factors(words: Words, text_offsets: Ints, vote: Vote) -> Floats:
     return factors
 
 
+@float_helper
+def _sum_phrases(weights: Float32s, leans: Float32s, opinions: Float32s, blend: Blend) -> tuple[float, float]:
+    """The score and the opinion of a stretch of matches, in a loop that vectorises."""
+    score = opinion = 0.0
+    for at in range(len(weights)):
+        score += counted_part(wide_float(weights[at]), blend) + stored_part(wide_float(leans[at]), blend)
+        opinion += wide_float(opinions[at])
+    return score, blend.opinion * opinion
+
+
+@helper
+def _listed_weight(matches: Matches, word: int, valences: Float32s, blend: Blend, vote: Vote) -> float:
+    valence = wide_float(valences[unsigned(matches.phrases.ids[unsigned(word)])]) if len(valences) else 0.0
+    if not valence:
+        return 0.0
+    is_negated = (matches.words.marks[word] & NEGATED) != 0
+    weight = prior_weight(valence, is_negated, wide_float(matches.phrases.weights[SHAPES * word]), vote)
+    return by_sign(weight, blend.praise, blend.complaint)
+
+
+class _Stretch(NamedTuple):
+    """Words of one sentence that share a factor."""
+
+    text: int
+    start: int
+    end: int
+    factor: float
+
+
+@helper
+def _itemise(
+    matches: Matches, stretch: _Stretch, valences: Float32s, blend: Blend, ballot: Ballot, out: Tally, count: int
+) -> int:
+    """What `add_up` has summed, phrase by phrase. Gives the new number of contributions."""
+    phrases, factor = matches.phrases, stretch.factor
+    for word in range(stretch.start, stretch.end):
+        listed = factor * _listed_weight(matches, word, valences, blend, ballot.vote)
+        for shape in range(SHAPES):
+            at = unsigned(SHAPES * word + shape)
+            if phrases.found[at] < 0 and not listed:
+                continue
+            counted = factor * counted_part(wide_float(phrases.weights[at]), blend)
+            leaning = factor * stored_part(wide_float(phrases.leans[at]), blend)
+            _spread(out.words.leans, word, shape, counted + leaning + listed)
+            _spread(out.words.opinions, word, shape, factor * blend.opinion * wide_float(phrases.opinions[at]))
+            place = stretch.text, word, shape, phrases.keys[at], wide(phrases.found[at])
+            count = _record(out, count, place, FROM_COUNTS, counted)
+            count = _record(out, count, place, ballot.lean_origin, leaning)
+            count = _record(out, count, place, FROM_WORD_LIST, listed)
+            listed = 0.0
+    return count
+
+
 @kernel
 def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Ballot, out: Tally) -> int:
     """Gives the number of contributions."""
@@ -131,42 +185,30 @@ def add_up(matches: Matches, text_offsets: Ints, valences: Float32s, ballot: Bal
     for text in range(len(text_offsets) - 1):
         first, last = text_offsets[text], text_offsets[text + 1]
         length = max(words.sentence_offsets[last] - words.sentence_offsets[first], 1)
-        blend = between(ballot.blends, review_share(length, last - first, vote))
-        scale = length**-vote.length_power
-        score = opinion = 0.0
+        blend, log_length = between(ballot.blends, review_share(length, last - first, vote)), math.log(length)
+        scale = math.exp(-vote.length_power * log_length)
+        score, opinion = 0.0, blend.base + blend.log_length * log_length + blend.inverse_root / math.sqrt(length)
         for sentence in range(first, last):
-            start, end = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
-            contrast = _last_contrast(words.marks, start, end)
-            for word in range(start, end):
-                factor = scale * _contrast_factor(word, start, contrast, vote)
-                listed = float(valences[unsigned(phrases.ids[unsigned(word)])]) if len(valences) else 0.0
-                if listed:
-                    is_negated = (words.marks[word] & NEGATED) != 0
-                    listed = prior_weight(listed, is_negated, float(phrases.weights[SHAPES * word]), vote)
-                    listed = factor * by_sign(listed, blend.praise, blend.complaint)
-                    score += listed
-                for shape in range(SHAPES):
-                    at = unsigned(SHAPES * word + shape)
-                    counted = factor * counted_part(float(phrases.weights[at]), blend)
-                    leaning = factor * by_sign(float(phrases.leans[at]), blend.lean_praise, blend.lean_complaint)
-                    opining = factor * blend.opinion * float(phrases.opinions[at])
-                    score += counted + leaning
-                    opinion += opining
-                    if len(out.words.leans) and phrases.keys[at]:
-                        prior = listed if shape == WORD else 0.0
-                        _spread(out.words.leans, word, shape, counted + leaning + prior)
-                        _spread(out.words.opinions, word, shape, opining)
-                        place = text, word, shape, phrases.keys[at], wide(phrases.found[at])
-                        count = _record(out, count, place, FROM_COUNTS, counted)
-                        count = _record(out, count, place, ballot.lean_origin, leaning)
-                        count = _record(out, count, place, FROM_WORD_LIST, prior)
+            opening, closing = words.sentence_offsets[sentence], words.sentence_offsets[sentence + 1]
+            contrast, start = _last_contrast(words.marks, opening, closing), opening
+            while start < closing:
+                end = contrast if start < contrast else closing
+                factor = scale * _contrast_factor(start, opening, contrast, vote)
+                low, high = SHAPES * start, SHAPES * end
+                lean, part = _sum_phrases(
+                    phrases.weights[low:high], phrases.leans[low:high], phrases.opinions[low:high], blend
+                )
+                for word in range(start, end if len(valences) else start):
+                    lean += _listed_weight(matches, word, valences, blend, vote)
+                score, opinion = score + factor * lean, opinion + factor * part
+                if len(out.words.leans):
+                    count = _itemise(matches, _Stretch(text, start, end, factor), valences, blend, ballot, out, count)
+                start = end
             if len(sentences):
                 best = sentences[sentence]
                 weight = scale * by_sign(best["weight"], blend.praise, blend.complaint)
                 score += weight
-                place = text, start, best["matched"], best["node"], best["node"]
+                place = text, opening, best["matched"], best["node"], best["node"]
                 count = _record(out, count, place, FROM_SENTENCE, weight)
-        out.scored.scores[text] = score
-        base = blend.base + blend.log_length * math.log(length) + blend.inverse_root / math.sqrt(length)
-        out.scored.opinions[text] = opinion + base
+        out.scored.scores[text], out.scored.opinions[text] = score, opinion
     return count
