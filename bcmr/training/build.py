@@ -111,10 +111,10 @@ def _fitted(scorer: Scorer, counts: Counts, sample: Sample, base: CountingModel 
 
 def build(draft: Draft, counts: Counts, weighed: list[Shard], *, from_scratch: bool = False) -> CountingInfo:
     """Fills the draft. Gives this method's part of `info`."""
-    method, sample, is_sentiment = counts.method, Sample(counts), _follows_word_list(counts, weighed)
-    base = built_in_model() if is_sentiment and method.language.code == "en" and not from_scratch else None
+    method, sample = counts.method, Sample(counts)
+    base = built_in_model() if method.language.code == "en" and not from_scratch else None
     base = base if base and fit.ranks_like_sentiment(base.scorer, sample, method.blending) else None
-    built_in, uses_word_list = base.generation if base else None, is_sentiment and not base
+    built_in, uses_word_list = base.generation if base else None, not base and _follows_word_list(counts, weighed)
     vocabulary = _vocabulary(counts, weighed, built_in, uses_word_list)
     draft.manifest |= {"method": method.stored(), "rates": list(counts.rates)}
     if uses_word_list:
