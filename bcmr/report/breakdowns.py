@@ -51,7 +51,7 @@ def count_by(opinions: Sequence[Opinions], slices: Ints, count: int) -> Counts:
 def _as_seen(verdicts: Array, own: Counts, other: Counts) -> Array:
     """Drops a verdict that the plain figures contradict: the share that complain, or complaints against praise."""
     balance = own.negative * other.positive.astype(float) - other.negative * own.positive.astype(float)
-    return verdicts * (verdicts * (own.share - other.share) > 0) * (verdicts * balance >= 0)
+    return verdicts * (verdicts * (own.share - other.share) > 0) * (verdicts * balance >= 0)  # type: ignore[no-any-return]
 
 
 def _against_the_rest(opinions: Sequence[Opinions], slices: Ints, counts: Counts, strata: Ints, bar: Bar) -> Array:
