@@ -62,7 +62,7 @@ def fit_mixture(by_model: Floats, usual: Floats, classes: Ints, targets: Targets
             [residuals.sum()],
             is_seen * residuals.sum(axis=0) + 2 * _PULL_OF_BIASES * biases,
         )
-        return targets.loss(logits, classes) + penalty, np.concatenate(gradients)
+        return targets.loss(logits, classes) + float(penalty), np.concatenate(gradients)
 
     biases = np.zeros(1 + len(targets.labels))
     bounds = [(0, None)] * models + [(None, None)] * len(biases)
