@@ -189,3 +189,18 @@ def test_processes_are_the_default_only_for_many_workers_much_input_and_enough_m
     assert budget.processes_should_win(32, "64GB", 10**10)
     for workers, memory, size in [(4, "64GB", 10**10), (32, "64GB", 10**7), (32, "6GB", 10**10)]:
         assert not budget.processes_should_win(workers, memory, size)
+
+
+def test_worker_processes_do_not_outlive_a_killed_parent():
+    code = """
+import os, time
+from bcmr.engine.scheduler import local_runner
+from bcmr.runtime.progress import Progress
+runner = local_runner(1, None, True, 0, Progress())
+print(*runner.map("Asking", os.getpid, [()]), flush=True)
+runner.map("Waiting", time.sleep, [(100,)])
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        assert int(parent.stdout.readline()) != parent.pid
+        parent.kill()
+        parent.communicate(timeout=60)  # the worker shares the pipe, which ends only when it has gone too
