@@ -10,10 +10,13 @@ import pytest
 
 import bcmr
 from bcmr.loading.models import METHODS
+from bcmr.model.explanation import evidence_line
+from bcmr.patterns.method import Method
 from tests.conftest import digest
 from tools.data import write_rows
 
 STORED = Path(__file__).parent / "stored_models"
+EXPECTED = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(STORED.glob("*.json"))}
 TEXTS = ["The room was dirty. Never again.", "The pool was superb. We will be back.", "Awful", "qqq zzz", ""]
 
 
@@ -26,11 +29,11 @@ def test_labels_scores_and_evidence_agree(any_model, both_ways):
     both_ways()
     model = bcmr.load(any_model.generation.folder)
     labels = model.predict(TEXTS)
-    assert (
-        labels[:3] == ["negative", "positive", "negative"]
-        and labels[3] in model.classes
-        and labels[4] in ("neutral", "")
-    )
+    assert labels[:3] == ["negative", "positive", "negative"]
+    if "neutral" in model.classes:
+        assert labels[3:] == ["neutral", "neutral"] and model.scores(TEXTS[3:]).tolist() == [0, 0]
+    else:  # unknown words leave only the baseline, and no words leave nothing
+        assert [item.kind for item in model.explain(TEXTS[3]).evidence] == ["baseline"] and labels[4] == ""
     for text, label, score in zip(TEXTS, labels, model.scores(TEXTS), strict=True):
         explained = model.explain(text)
         weights = [item.weight for item in explained.evidence]
@@ -73,18 +76,33 @@ def test_the_commands(any_model, cli, corpus, rows):
     assert json.loads(cli("evaluate", *model, corpus, "--json").out)["balanced_error"] < 0.1
     labelled = list(map(json.loads, cli("predict", *model, corpus, "--explain").out.splitlines()))
     assert [row["sentiment"] for row in labelled] == any_model.predict(row["text"] for row in rows)
-    assert all(row["sentiment_evidence"] for row in labelled)
+    for row in labelled[:40]:
+        evidence = [item for item in any_model.explain(row["text"]).evidence if item.kind != "baseline"]
+        assert row["sentiment_evidence"] == evidence_line(evidence[:3])
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_stored_models_of_format_1_still_open(method, tmp_path):
-    shutil.unpack_archive(STORED / "format-1.zip", tmp_path)
-    expected = json.loads((STORED / "format-1.json").read_text("utf-8"))[method]
-    model = bcmr.load(tmp_path / method)
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    for archive in STORED.glob("*.zip"):
+        shutil.unpack_archive(archive, folder / archive.stem)
+    return folder
+
+
+def test_the_default_method_is_the_one_last_released(stored):
+    """Changing a default changes every new model, so it must never happen by accident."""
+    assert bcmr.load(stored / "format-2/count").stored_method == Method()
+
+
+@pytest.mark.parametrize(("form", "kind"), [(form, kind) for form, kinds in EXPECTED.items() for kind in kinds])
+def test_stored_models_still_open(form, kind, stored):
+    expected, model = EXPECTED[form][kind], bcmr.load(stored / form / kind)
     assert model.generation.verify() and model.info() == expected["info"]
     for answer in expected["answers"]:
         explained = model.with_vote(answer["vote"]).explain(answer["text"])
         assert (explained.label, explained.score) == (answer["label"], pytest.approx(answer["score"], abs=1e-4))
+        if answer.get("probabilities"):
+            assert explained.probabilities == pytest.approx(answer["probabilities"], abs=1e-4)
         weights = {(item.pattern, item.kind, item.positive, item.negative): item.weight for item in explained.evidence}
         for *key, weight in answer["evidence"]:
             assert np.isclose(weights[tuple(key)], weight, atol=1e-4)

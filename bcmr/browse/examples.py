@@ -15,7 +15,7 @@ from bcmr.corpus.ratings import NEGATIVE, POSITIVE
 from bcmr.corpus.source import Batch, Source
 from bcmr.model.counting import CountingModel
 from bcmr.patterns.method import Method
-from bcmr.patterns.reviews import Trained, describe_reviews, outline_reviews, with_class
+from bcmr.patterns.reviews import describe_reviews, outline_reviews, with_class
 from bcmr.runtime.arrays import Bools, Ints, row_sums
 from bcmr.runtime.progress import Progress
 from bcmr.text.texts import Texts
@@ -130,9 +130,7 @@ def find_examples(
     pattern, stored = _as_meant(model, written)
     progress.stage("Searching")
     method = model.stored_method
-    query = _Query(
-        pattern, method, Trained.stored_in(model.generation.parts, model.generation.array).common_words, most
-    )
+    query = _Query(pattern, method, model.trained.common_words, most)
     rated = read_rated(sources, functools.partial(_search, query), options, 2, progress)
     blocks = list(zip(rated.starts.tolist(), rated.results, strict=False))
     placed = (found.candidates._replace(rows=start + found.candidates.rows) for start, found in blocks)

@@ -12,7 +12,7 @@ from bcmr.corpus.ratings import MAX_DISTINCT_RATINGS, NEUTRAL, decide_scale
 from bcmr.corpus.source import Batch, Source
 from bcmr.labelling.labels import Labeller, Labels
 from bcmr.model.counting import CountingModel
-from bcmr.patterns.reviews import describe_reviews, with_class
+from bcmr.patterns.reviews import describe_reviews
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.progress import Progress
 from bcmr.text.texts import Texts
@@ -36,11 +36,8 @@ def _count_trained_on(model: CountingModel, texts: Texts) -> tuple[int, int]:
     """How many of the first texts were checked, and how many of those were trained on."""
     tokens = tokenise(texts.part(*texts.cuts(_CHECKED_BYTES)[0]), model.language)
     is_telling = np.diff(tokens.text_word_offsets) >= _TELLING_WORDS
-    fingerprints = describe_reviews(tokens, model.stored_method.emphasis).fingerprints[is_telling]
-    trained = model.generation.array("fingerprints")
-    keys = np.array([with_class(fingerprints, side) for side in (0, 1)])
-    is_trained_on = (trained[np.searchsorted(trained[:-1], keys)] == keys).any(axis=0)
-    return len(fingerprints), int(is_trained_on.sum())
+    classes, _ = model.trained.recall(tokens, describe_reviews(tokens, model.stored_method.emphasis))
+    return int(is_telling.sum()), int((classes[is_telling] >= 0).sum())
 
 
 class Agreement:

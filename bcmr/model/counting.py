@@ -16,6 +16,7 @@ from bcmr.model.explanation import BUILT_IN, PHRASE, Evidence, Explanation, evid
 from bcmr.model.reasons import reason
 from bcmr.model.scorer import Scorer
 from bcmr.model.vote import Scored
+from bcmr.patterns.reviews import Trained
 from bcmr.runtime.arrays import Floats, Ints
 from bcmr.runtime.errors import BcmrError
 from bcmr.runtime.jit import kernel
@@ -81,6 +82,11 @@ class CountingModel(Model):
         info = self.generation.manifest["info"]
         shares = {PHRASE: info.get("base_rate"), BUILT_IN: (info.get("built_in") or {}).get("base_rate")}
         return {kind: share for kind, share in shares.items() if share}
+
+    @functools.cached_property
+    def trained(self) -> Trained:
+        """What it stores of the reviews that it counted."""
+        return Trained.stored_in(self.generation.parts, self.generation.array)
 
     def reason(self, item: Evidence) -> str:
         return reason(item, self._positive_shares)

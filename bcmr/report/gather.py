@@ -14,7 +14,7 @@ from bcmr.corpus.table import string_column
 from bcmr.corpus.tally import PLACES_SHOWN
 from bcmr.model.counting import NEUTRAL_CODE, POSITIVE_CODE, CountingModel, words_of
 from bcmr.model.vote import Matches
-from bcmr.patterns.reviews import Described, Trained, describe_reviews
+from bcmr.patterns.reviews import Described, describe_reviews
 from bcmr.report.periods import without_times
 from bcmr.runtime.arrays import Array, Bools, Floats, Ints, offsets_of, owners_of
 from bcmr.runtime.errors import BcmrError
@@ -29,7 +29,7 @@ _TELLING_DATES = 20  # with fewer, a short review may well repeat on one date by
 def match_held_out(model: CountingModel, tokens: Tokens) -> tuple[Matches, Described, Bools]:
     """Matches for each review as if it had not been trained on, and whether it was."""
     described = describe_reviews(tokens, model.stored_method.emphasis)
-    classes, emphasis = Trained.stored_in(model.generation.parts, model.generation.array).recall(tokens, described)
+    classes, emphasis = model.trained.recall(tokens, described)
     matches = model.scorer.match_held_out(words_of(tokens), tokens.text_offsets, classes, emphasis)
     return matches, described, classes >= 0
 

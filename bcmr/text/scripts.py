@@ -13,6 +13,8 @@ from bcmr.text.texts import Texts
 
 LATIN = "latin"
 _FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
+# Every byte but those that can start a letter of another script: ASCII, accents, and nearly all punctuation and emoji.
+_LATIN_BYTES = bytes([*range(0xCD), 0xE2, 0xF0])
 _IS_ASCII_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _USED_SHARE = 0.2  # of a text's letters; Japanese uses three scripts at once
 _KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
@@ -53,7 +55,7 @@ def in_unknown_script(texts: Texts, language: Language) -> Bools:
     """
     data, offsets = texts.data[texts.offsets[0] : texts.offsets[-1]], texts.offsets - texts.offsets[0]
     knows_latin = LATIN in language.scripts
-    if not language.scripts or (knows_latin and data.max(initial=0) < _FIRST_LEAD_BYTE):
+    if not language.scripts or (knows_latin and not data.tobytes().translate(None, _LATIN_BYTES)):
         return np.zeros(texts.size, bool)
     starts = np.flatnonzero(data >= _FIRST_LEAD_BYTE)
     points, which = np.unique(_code_points(data, starts), return_inverse=True)

@@ -29,22 +29,29 @@ _REVIEW_MARGIN = 0.25  # a whole review is neutral only where its score is this 
 _BALANCE_REVIEWS = 20_000
 
 
-def _write_arrays(draft: Draft, table: Table, vocabulary: reviews.Vocabulary) -> None:
-    used = words_in(table.counts.keys) - 1
-    hashes, spellings = vocabulary.hashes[used], [vocabulary.spellings[word] for word in used]
-    keys = renumbered(table.counts.keys, word_ids(hashes, vocabulary.hashes))
+def write_arrays(draft: Draft, columns: tables.Columns, words: tables.Spellings) -> None:
+    """The phrases, and those of the sorted words that they use."""
+    used = words.hashes[words_in(columns["phrase_keys"]) - 1]
+    keys = renumbered(columns["phrase_keys"], word_ids(used, words.hashes))
+    order = np.argsort(keys)
+    tables.write_vocabulary(draft, used)
+    tables.write_phrases(draft, [{name: values[order] for name, values in (columns | {"phrase_keys": keys}).items()}])
+    tables.write_spellings(draft, [words], used)
+
+
+def _write_table(draft: Draft, table: Table, vocabulary: reviews.Vocabulary) -> None:
     columns = {
-        "phrase_keys": keys,
+        "phrase_keys": table.counts.keys,
         "phrase_leans": tables.fixed_point(table.leans),
         "phrase_opinions": tables.fixed_point(table.opinions),
         "built_in_negative": table.counts.negative,
         "built_in_positive": table.counts.positive,
     }
-    order = np.argsort(keys)
-    tables.write_vocabulary(draft, hashes)
-    tables.write_phrases(draft, [{name: values[order] for name, values in columns.items()}])
-    data, lengths = np.frombuffer(b"".join(spellings), np.uint8), np.array(list(map(len, spellings)))
-    tables.write_spellings(draft, [tables.Spellings(hashes, data, lengths)], hashes)
+    data, lengths = (
+        np.frombuffer(b"".join(vocabulary.spellings), np.uint8),
+        np.array(list(map(len, vocabulary.spellings))),
+    )
+    write_arrays(draft, columns, tables.Spellings(vocabulary.hashes, data, lengths))
 
 
 def _info(draft: Draft, classes: np.ndarray, table: Table) -> dict:
@@ -100,7 +107,7 @@ def build(data: Path, output: str, without: str | None = None) -> int:
     )
     with tempfile.TemporaryDirectory() as folder:
         draft = Draft(folder)
-        _write_arrays(draft, table, vocabulary)
+        _write_table(draft, table, vocabulary)
         draft.manifest |= {"method": method.stored(), "band": [0.0, 0.0], "sharpness": 1.0}
         draft.manifest |= {"blends": Blends(blend, blend).stored(), "info": _info(draft, classes, table)}
         model = CountingModel(draft.open())
