@@ -1,4 +1,7 @@
+import json
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe
@@ -62,6 +65,18 @@ def test_many_texts_and_many_threads_agree_with_one_at_a_time(model, rows):
     assert model.predict([*texts * 12, None])[-1] == ""
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda text: model.scores([text])[0], texts)) == expected
+
+
+def test_threads_that_start_before_anything_is_compiled(model, model_path, rows, tmp_path):
+    texts = [row["text"] for row in rows[:400]]
+    (tmp_path / "texts.json").write_text(json.dumps(texts))
+    code = (
+        "import bcmr, json, sys; from concurrent.futures import ThreadPoolExecutor; sys.setswitchinterval(1e-5);"
+        "model, texts = bcmr.load(sys.argv[1]), json.load(open(sys.argv[2]));"
+        "print(list(ThreadPoolExecutor(8).map(lambda text: model.explain(text).score, texts)))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, model_path, tmp_path / "texts.json"])
+    assert json.loads(printed) == pytest.approx(model.scores(texts))
 
 
 def test_an_explanation_renders_as_text_in_a_notebook(model):

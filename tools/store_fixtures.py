@@ -62,7 +62,7 @@ def models_of_each_kind(folder: Path) -> dict:
     labelled = [
         (text, "; ".join(word for word in ("room", "pool", "bed") if word in text) or "other") for text, _ in rows
     ]
-    with mock.patch.object(build, "built_in_model", lambda small=_small_built_in(folder, rows): small):
+    with mock.patch.object(build, "built_in_model", return_value=_small_built_in(folder, rows)):
         models = {
             method: bcmr.train(rows, folder / method, method=method, ngrams=None if method == "count" else 2)
             for method in METHODS

@@ -22,11 +22,11 @@ from tools.built_in.regression import Problem, Solution, solve
 from tools.built_in.reviews import Counted, Vocabulary, count_phrases
 from tools.built_in.sentences import WRITTEN, Examples
 
-PHRASES = 340_000  # as many as fit in 8 MB
+PHRASES = 342_000  # as many as fit in 8 MB
 _LEAST_SENTENCES, _LEAST_OCCURRENCES = 5, 10  # for a weight of its own; for one from its counts alone
 _SHAPE_SCALES = np.array([1, 0.7, 0.4, 0.4])
 _VARIANCES = np.array([0.75, 2.25])  # of a word's own lean and opinion
-_EMOJI_OPINION = 2.0
+_EMOJI_OPINION = 3.5
 _SECOND_OPINION = 0.5  # the weight of our own first fit, beside the teacher's
 _STEPS = 60
 
@@ -127,6 +127,7 @@ def fit_table(
     importance = (values**2 @ [1, 0.5]) * (sentences[chosen] + occurrences[chosen] / 4)
     chosen = np.union1d(chosen[np.argsort(-importance, kind="stable")[:PHRASES]], np.searchsorted(keys, emoji_keys))
     final = fitted(chosen, everyone, targets)
-    values = values_of(final, chosen, everything)
+    # The fit suits the counts that it saw, and the full counts know more: each gets half.
+    values = (values_of(final, chosen, unlabelled) + values_of(final, chosen, everything)) / 2
     values[np.searchsorted(keys[chosen], emoji_keys)] = [(lean, _EMOJI_OPINION) for lean in emoji.values()]
     return Table(everything.counts.take(chosen), *values.T, final.base, everything.rates.positive_share)
