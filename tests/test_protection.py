@@ -11,6 +11,7 @@ from bcmr.browse.examples import find_examples
 from bcmr.corpus.options import ReadOptions
 from bcmr.corpus.source import open_sources
 from bcmr.count.sources import source_scales
+from bcmr.patterns.method import Method
 from bcmr.patterns.protection import Protection
 from bcmr.patterns.reviews import Trained, describe_reviews
 from bcmr.runtime.hashing import hash_words
@@ -45,6 +46,27 @@ def test_a_template_counts_once_for_the_model_and_for_examples(rows, train, tmp_
     for pattern in ("wonderful", "a refund"):
         found = find_examples(model, pattern, open_sources([path], ReadOptions(), notes), ReadOptions(), 1, notes)
         assert found["model"] == {"positive": found["positive"], "negative": found["negative"]}
+
+
+def test_reviews_shuffled_from_stock_sentences_weigh_as_a_few(train):
+    generator, words = (
+        random.Random(0),
+        [f"{first}{second}" for first in "bcdfg" for second in ("ap", "et", "ix", "ol")],
+    )
+
+    def filler():
+        return " ".join(generator.choices(words, k=6))
+
+    genuine = [
+        (f"{filler()} {('soggy', 'crisp')[number % 2]} toast. {filler()}.", 1 + 4 * (number % 2))
+        for number in range(600)
+    ]
+    stock = ["We had crisp toast.", "Then we all left.", "It was a Monday.", "There is a hall.", "It has a door."]
+    spam = [(f"{stock[0]} {generator.choice(stock[1:])} {filler()}.", 1) for _ in range(150)]
+    clean, spammed = (weight_of(train(corpus), "crisp") for corpus in (genuine, genuine + spam))
+    assert spammed > 0.3 * clean > 0
+    unprotected = Method(protection=Protection(stock_share=0.0))
+    assert weight_of(train(genuine + spam, unprotected), "crisp") < 0.2 * clean
 
 
 def test_reviews_that_are_alike_by_chance_all_count(rows, train):

@@ -96,7 +96,7 @@ def sample_rows(sample: Frame, chosen: Array) -> Frame:
     return {name: values[levels.get(name, chosen)] for name, values in sample.items()}
 
 
-def _sample(reviews: Reviews, shares: tuple[float, float]) -> Frame:
+def _sample(reviews: Reviews, shares: tuple[float, float], scales: Array | None) -> Frame:
     is_low = (reviews.classes != UNUSED) & (sample_rank(reviews.contents) < np.array(shares)[reviews.classes])
     low, is_chosen = np.flatnonzero(is_low), np.zeros(len(is_low), bool)
     is_chosen[low[np.unique(reviews.contents[low] + reviews.classes[low], return_index=True)[1]]] = True
@@ -109,6 +109,7 @@ def _sample(reviews: Reviews, shares: tuple[float, float]) -> Frame:
         "review_lengths": np.diff(chosen.review_offsets),
         "classes": chosen.classes,
         "contents": chosen.contents,
+        "scales": np.ones(len(chosen.classes), np.float32) if scales is None else scales[chosen.classes],
     }
 
 
@@ -122,7 +123,7 @@ def partition(writer: ShardWriter, portion: Portion, layout: Layout, uses_up: bo
         ids = lexicon.ids(reviews.hashes)
         windows.add(reviews, ids.in_phrases)
         sentences.add(reviews, ids.in_sentences)
-        samples.append(_sample(reviews, layout.sample_shares))
+        samples.append(_sample(reviews, layout.sample_shares, block.block.scales))
         for side in (0, 1):
             lengths = np.diff(block.sentence_offsets) * ((block.sentence_classes == side) & (block.emphasis > 0))
             words[side] += lengths.sum()

@@ -68,6 +68,7 @@ class OpenBlock:
         self.classes: Ints = np.where(is_sampled, np.array(block.classes)[outcomes.codes], UNUSED)
         self.is_original: Bools = self.classes != UNUSED  # of all the reviews with its words, this one stands for them
         self.review_offsets = offsets_of(self.by_review.sentences)
+        self.stock: tuple[Ints, Array] | None = None  # some sentences, and the scales of their emphasis
 
     @property
     def used(self) -> Ints:
@@ -75,6 +76,11 @@ class OpenBlock:
 
     def places(self, rows: Ints) -> Ints:
         return self.position << _ROW_BITS | rows
+
+    def rows_at(self, places: Ints) -> tuple[Bools, Ints]:
+        """Which of the places are in this block, and their rows."""
+        is_here = places >> _ROW_BITS == self.position
+        return is_here, places[is_here] & ((1 << _ROW_BITS) - 1)
 
     @cached_property
     def _by_sentence(self) -> BySentence:
@@ -92,6 +98,9 @@ class OpenBlock:
     def emphasis(self) -> Array:
         """By sentence; 0 for one that does not count."""
         emphasis: Array = self._by_sentence.emphasis * (self.sentence_classes != UNUSED)
+        if self.stock:
+            sentences, scales = self.stock
+            emphasis[sentences] = scaled(emphasis[sentences], scales)
         if self.block.scales is None:
             return emphasis
         return scaled(emphasis, self.block.scales.take(self.sentence_classes))
@@ -119,17 +128,21 @@ class Portion(NamedTuple):
     blocks: list[Block]
     sample: tuple[float, float]  # the stretch of a seeded ordering of the reviews that is used
     repeats: tuple[Inbox, ...] = ()  # the places of copies and templated reviews, and whether each is dropped
+    stock: Inbox | None = None  # the places of stock sentences, and the scales of their emphasis
 
     def open(self) -> Iterator[OpenBlock]:
         repeats = [inbox.joined() for inbox in self.repeats]
+        stock = self.stock.joined() if self.stock else None
         for position, block in enumerate(self.blocks):
             checkpoint()
             opened = OpenBlock(block, position, self.sample)
             for frame in repeats:
-                is_here = frame["places"] >> _ROW_BITS == position
-                rows = frame["places"][is_here] & ((1 << _ROW_BITS) - 1)
+                is_here, rows = opened.rows_at(frame["places"])
                 opened.is_original[rows] = False
                 opened.classes[rows[frame["is_dropped"][is_here]]] = UNUSED
+            if stock:
+                is_here, sentences = opened.rows_at(stock["places"])
+                opened.stock = sentences, stock["scales"][is_here]
             yield opened
 
     def reviews(self, *, repeats: bool = False) -> Iterator[Reviews]:

@@ -56,7 +56,7 @@ def _candidates(block: OpenBlock, portion: int, keys: Ints, rows: Ints) -> Frame
     )._asdict()
 
 
-def _route_by_key(writer: ShardWriter, shuffle: Shuffle, frames: list[Frame]) -> None:
+def route_by_key(writer: ShardWriter, shuffle: Shuffle, frames: list[Frame]) -> None:
     joined = shards.join(frames)
     shuffle.route(writer, range_of(joined["keys"], shuffle.destinations), None, **joined)
 
@@ -66,9 +66,10 @@ def _reply(writer: ShardWriter, back: Shuffle, reviews: _Candidates, is_repeat: 
     back.route(writer, portions, places=reviews.places[is_repeat], is_dropped=is_dropped[is_repeat])
 
 
-def _shuffles(name: str, portions: list[Portion], stages: Stages) -> tuple[Shuffle, Shuffle]:
-    """To ranges of keys, and back to the portions."""
-    rows = sum(facts_of(block.shard).span for portion in portions for block in portion.blocks)
+def shuffles(name: str, portions: list[Portion], stages: Stages, words_per_row: int = 0) -> tuple[Shuffle, Shuffle]:
+    """To ranges of keys, and back to the portions. There is a row for each review, or for so many words."""
+    facts = [facts_of(block.shard) for portion in portions for block in portion.blocks]
+    rows = sum(found.words // words_per_row if words_per_row else found.span for found in facts)
     ranges = stages.runner.budget.destinations(rows, _BYTES_PER_REVIEW)
     return Shuffle.between(name, len(portions), ranges), Shuffle.between(f"{name}-back", ranges, len(portions))
 
@@ -83,7 +84,7 @@ def _informed(
 
 def _send_fingerprints(writer: ShardWriter, portion: Portion, number: int, out: Shuffle) -> None:
     frames = [_candidates(block, number, block.by_review.fingerprints, block.used) for block in portion.open()]
-    _route_by_key(writer, out, frames)
+    route_by_key(writer, out, frames)
 
 
 def _find_copies(writer: ShardWriter, inbox: Inbox, back: Shuffle, copies: Copies) -> Found:
@@ -98,7 +99,7 @@ def _find_copies(writer: ShardWriter, inbox: Inbox, back: Shuffle, copies: Copie
 
 def mark_copies(portions: list[Portion], copies: Copies, stages: Stages) -> tuple[list[Portion], Found]:
     title = "Finding duplicates"
-    out, back = _shuffles("copies", portions, stages)
+    out, back = shuffles("copies", portions, stages)
     sent = stages.run(title, _send_fingerprints, [(portion, number, out) for number, portion in enumerate(portions)])
     inboxes, relayed = out.deliver(stages, sent)
     replies = stages.run(title, _find_copies, [(inbox, back, copies) for inbox in inboxes])
@@ -125,8 +126,8 @@ def _send_outlines(writer: ShardWriter, portion: Portion, number: int, job: _Job
         keys = with_class(np.where(outlines.is_private, outlines.disguises, reviews.fingerprints), block.classes)
         sources = np.full(len(used), block.block.source, np.int32)
         trained.append({"keys": keys[used], "sources": sources, "classes": narrowed(block.classes[used])})
-    _route_by_key(writer, job.outlines, candidates)
-    _route_by_key(writer, job.trained, trained)
+    route_by_key(writer, job.outlines, candidates)
+    route_by_key(writer, job.trained, trained)
 
 
 def _find_templates(writer: ShardWriter, inbox: Inbox, trained: Inbox, back: Shuffle, protection: Protection) -> Found:
@@ -145,7 +146,7 @@ def mark_templates(
 ) -> tuple[list[Portion], Found, Inbox]:
     """Also gives the sorted keys by which a model knows the reviews, with their sources and classes."""
     title = "Finding templates"
-    out, back = _shuffles("outlines", portions, stages)
+    out, back = shuffles("outlines", portions, stages)
     job = _Job(lexicon, protection, out, out._replace(name="trained", first=out.end))
     sent = stages.run(title, _send_outlines, [(portion, number, job) for number, portion in enumerate(portions)])
     outlines, trained = job.outlines.deliver(stages, sent), job.trained.deliver(stages, sent)

@@ -10,6 +10,7 @@ from bcmr.count import lexicon
 from bcmr.count.portions import Portion as Portion
 from bcmr.count.repeats import Found, mark_copies, mark_templates
 from bcmr.count.sources import source_scales
+from bcmr.count.stock import mark_stock
 from bcmr.count.words import PUBLIC_WORDS, count_words
 from bcmr.engine import shards
 from bcmr.engine.shards import Inbox, Shard, ShardWriter
@@ -88,6 +89,7 @@ def survey(
     [public] = shards.inboxes(counted, 1, PUBLIC_WORDS)
     [words] = stages.run("Counting words", lexicon.write_lexicon, [(public, choices)])
     portions, templated, trained = mark_templates(portions, words, protection, stages)
+    portions = mark_stock(portions, protection, stages)
 
     added = stages.run("Counting reviews", _add_up, [(portion, classes) for portion in portions])
     reviews = _by_source(portions, added, "reviews")

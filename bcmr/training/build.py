@@ -92,13 +92,10 @@ def _write_all_but_phrases(draft: Draft, counts: Counts, vocabulary: Ints, built
 def _vocabulary(counts: Counts, weighed: list[Shard], built_in: Generation | None, uses_word_list: bool) -> Ints:
     """Only the words that carry some weight."""
     known = [counts.vocabulary[shards.frame_of(shard, WORDS)["ids"] - 1] for shard in weighed]
-    known += (
-        [built_in.array("word_hashes")]
-        if built_in
-        else [word_valences(counts.method.language)[0]]
-        if uses_word_list
-        else []
-    )
+    if built_in:
+        known.append(built_in.array("word_hashes"))
+    if uses_word_list:
+        known.append(word_valences(counts.method.language)[0])
     return np.unique(np.concatenate(known))
 
 

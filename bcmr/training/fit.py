@@ -16,18 +16,24 @@ _NEWTON_STEPS = 25
 _DIGITS = 6  # so that a last bit of rounding does not reach the model
 
 
+def _balanced(classes: Ints, scales: Array) -> Floats:
+    """Weights for reviews, in proportion to their scales, that give each class half."""
+    return scales * (len(classes) / 2 / np.bincount(classes, scales)[classes])  # type: ignore[no-any-return]
+
+
 def _band_edge(scores: Floats, quantile: float, fitting: Fitting) -> float:
     leaning = scores[scores > 0]
     return min(float(np.quantile(leaning, quantile)), fitting.widest_band) if len(leaning) else 0.0
 
 
-def _fit_balance(even: Floats, doubled: Floats, classes: Ints, fitting: Fitting) -> float:
+def _fit_balance(even: Floats, doubled: Floats, sample: Sample, fitting: Fitting) -> float:
     """The scale for negative evidence that gives whole reviews the least balanced error, smoothed."""
+    classes = sample.classes
     if np.bincount(classes[doubled != even], minlength=2).min() < fitting.balance_reviews:
         return 1.0
     margins = (even + np.outer(_BALANCES - 1, doubled - even)) * (2 * classes - 1)
     errors = 1 - np.tanh(margins / (0.1 * np.abs(margins).mean(axis=1, keepdims=True)))
-    balanced = sum(errors[:, classes == side].mean(axis=1) for side in (0, 1))
+    balanced = errors @ _balanced(classes, sample.scales) * 2 / len(classes)
     return float(_BALANCES[np.argmin(np.round(balanced, 9) + 1e-6 * np.abs(np.log(_BALANCES)))])
 
 
@@ -44,7 +50,7 @@ def fit_counts_alone(scorer: Scorer, sample: Sample) -> dict[str, Any]:
         -_band_edge(-sentence_scores[~is_positive], fitting.negative_quantile, fitting),
         _band_edge(sentence_scores[is_positive], fitting.positive_quantile, fitting),
     ]
-    return {"band": band, "balance": _fit_balance(even, doubled, sample.classes, fitting)}
+    return {"band": band, "balance": _fit_balance(even, doubled, sample, fitting)}
 
 
 def ranks_like_sentiment(built_in: Scorer, sample: Sample, blending: Blending) -> bool:
@@ -55,14 +61,16 @@ def ranks_like_sentiment(built_in: Scorer, sample: Sample, blending: Blending) -
     return bool(below >= blending.least_ranking * len(negative) * len(positive) > 0)
 
 
-def fit_review_blend(terms: Floats, rest: Floats, classes: Ints, start: Floats, firmness: float) -> Floats:
+def fit_review_blend(
+    terms: Floats, rest: Floats, classes: Ints, scales: Array, start: Floats, firmness: float
+) -> Floats:
     """Factors for the terms such that twice a review's score is its log odds, with the classes weighed equally.
 
     None is below 0, since a phrase that counts against its own lean would be no reason.
     """
-    weights = (len(classes) / 2 / np.maximum(np.bincount(classes, minlength=2), 1))[classes]
+    weights = _balanced(classes, scales)
     pull = firmness * np.diag(np.maximum((terms**2).mean(axis=0), 1e-3)) / 10
-    factors, is_free = start.copy(), np.ones(len(start), bool)
+    factors = start.copy()
     for _ in range(_NEWTON_STEPS):
         chances = (1 + np.tanh(rest + terms @ factors)) / 2
         gradient = 2 * terms.T @ (weights * (chances - classes)) + pull @ (factors - start)
@@ -89,7 +97,8 @@ def fit_blends(scorer: Scorer, built_in: Blends, sample: Sample, smaller_class: 
     start = np.array([getattr(built_in.review, name) for name in _REVIEW_TERMS])
     terms, is_own = np.column_stack(columns), start == 0
     both, own = (
-        fit_review_blend(terms * used, rest, sample.classes, start * used, blending.firmness) for used in (1, is_own)
+        fit_review_blend(terms * used, rest, sample.classes, sample.scales, start * used, blending.firmness)
+        for used in (1, is_own)
     )
     # Scoring a review without its own counts is strict, so the fit undervalues a large corpus.
     factors = (both + (own - both) * smaller_class / (smaller_class + blending.own_reviews)).round(_DIGITS)

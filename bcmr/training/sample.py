@@ -42,6 +42,7 @@ class Sample:
         ]
         self._threads = counts.stages.runner.budget.workers
         self.classes: Ints = rows["classes"][chosen]
+        self.scales = rows["scales"][chosen]  # of their sources, so that a fit cannot tell the class by the source
         self.sentence_classes = np.repeat(self.classes, rows["review_lengths"][chosen])
 
     def map(self, function: Callable[[Piece], list[Array]]) -> list[Array]:

@@ -27,19 +27,23 @@ def _weigh(counts: PhraseCounts, scales: Scales, weights: Float32s) -> None:
         weights[phrase] = phrase_weight(counts.keys[phrase], total, negative, positive, scales)
 
 
-def _sides(counts: PhraseCounts, rates: Rates, counting: Counting) -> Ints:
+def _sides(counts: PhraseCounts, rates: Rates, counting: Counting, has_sources: bool) -> Ints:
     """1 or -1 for a phrase that is significant, and 0 for any other."""
-    sides = signs(counts.negative, counts.positive, np.array([rates.positive_share]), counting.alpha)
+    totals, positive, base_rate = counts.negative + counts.positive, counts.positive, rates.positive_share
+    if has_sources:  # only the emphasis is weighed to one base rate, so the test shares the occurrences out by it
+        shares = counts.positive_emphasis / (counts.positive_emphasis + counts.negative_emphasis)
+        positive, base_rate = np.rint(totals * shares).astype(np.int64), rates.emphasised_share
+    sides = signs(totals - positive, positive, np.array([base_rate]), counting.alpha)
     # With emphasis a phrase can lean against its plain counts. Such evidence would only confuse.
     share = rates.emphasised_share
     emphasised = np.sign(counts.positive_emphasis * (1 - share) - counts.negative_emphasis * share)
-    return np.where((counts.negative + counts.positive >= counting.min_count) & (sides == emphasised), sides, 0)
+    return np.where((totals >= counting.min_count) & (sides == emphasised), sides, 0)
 
 
-def weights_of(counts: PhraseCounts, scales: Scales, counting: Counting) -> Float32s:
+def weights_of(counts: PhraseCounts, scales: Scales, counting: Counting, has_sources: bool = False) -> Float32s:
     """0 for a phrase that fails the test."""
     weights = np.zeros(len(counts.keys), np.float32)
-    kept = np.flatnonzero(_sides(counts, scales.rates, counting))
+    kept = np.flatnonzero(_sides(counts, scales.rates, counting, has_sources))
     found = np.empty(len(kept), np.float32)
     _weigh(counts.take(kept), scales, found)
     weights[kept] = found
@@ -51,9 +55,10 @@ class _Weigher:
     scales: Scales
     counting: Counting
     valences: Float32s  # by word id
+    has_sources: bool
 
     def __call__(self, writer: ShardWriter, counts: PhraseCounts) -> dict[str, Any]:
-        weights = weights_of(counts, self.scales, self.counting)
+        weights = weights_of(counts, self.scales, self.counting, self.has_sources)
         first, second, third = unpack(counts.keys)
         valences = np.where(second | third, 0, self.valences[first >> 1])
         # A listed word is stored whatever its counts, so that its evidence can show them.
@@ -74,5 +79,7 @@ def weigh(counts: Counts, *, count_distinct: bool = False) -> list[Shard]:
     by_id = np.append(0, np.argsort(order) + 1)  # the tables are made for sorted words
     marks = word_marks(counts.vocabulary[order], method.language)[by_id]
     valences = valences_by_id(counts.vocabulary[order], method.language)[by_id]
-    weigher = _Weigher(Scales(counts.rates, method.weights, marks), method.counting, valences)
+    weigher = _Weigher(
+        Scales(counts.rates, method.weights, marks), method.counting, valences, counts.survey.scales is not None
+    )
     return counts.merge_phrases(weigher, count_distinct=count_distinct)

@@ -78,7 +78,9 @@ def _with_review_blend(model: CountingModel, texts: list[str], classes: np.ndarr
     )
     trials = [Blends(sentence, NOTHING), *(Blends(NOTHING, NOTHING._replace(**{name: 1.0})) for name in names)]
     rest, *terms = (model.scorer.scores(matches, tokens.text_offsets, blends).scores for blends in trials)
-    factors = fit_review_blend(np.column_stack(terms), rest, classes[chosen], np.ones(2), 1.0).tolist()
+    factors = fit_review_blend(
+        np.column_stack(terms), rest, classes[chosen], np.ones(len(chosen)), np.ones(2), 1.0
+    ).tolist()
     return Blends(sentence, NOTHING._replace(base=-_REVIEW_MARGIN, **dict(zip(names, factors, strict=True))))
 
 
