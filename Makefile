@@ -21,7 +21,7 @@ endif
 	@$(BIN)/python -m tools.next_step "$$MODEL"
 
 test: .venv/installed-test .venv/demo
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

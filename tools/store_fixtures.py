@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 
 import bcmr
-from bcmr.index.counts import counts_at
+from bcmr.index.counts import all_counts
 from bcmr.index.draft import Draft
 from bcmr.index.sealed import FORMAT_VERSION
 from bcmr.loading.built_in import built_in_model
@@ -85,7 +85,7 @@ def _small_built_in(folder: Path, rows: list) -> CountingModel:
     found = whole.scorer.match(words_of(tokens)).phrases.found[: SHAPES * len(tokens.hashes)]
     entries, generation = np.unique(found[found >= 0]).astype(np.int64), whole.generation
     columns = {name: generation.array(name)[entries] for name in tables.BESIDE_KEYS if name in generation.columns}
-    columns |= {name: counts_at(generation, name, entries) for name in ("built_in_negative", "built_in_positive")}
+    columns |= {name: all_counts(generation, name)[entries] for name in ("built_in_negative", "built_in_positive")}
     hashes, data, offsets = map(generation.array, ("word_hashes", "spellings", "spelling_offsets"))
     draft = Draft(tempfile.mkdtemp(dir=folder.parent))
     write_arrays(draft, columns, tables.Spellings(hashes, data, np.diff(offsets)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.browse.notation import ANY_STOPWORD, WILDCARD, Pattern, parse_pattern
-from bcmr.index.counts import all_counts, counts_at
+from bcmr.index.counts import all_counts
 from bcmr.index.search import LEAN_UNIT
 from bcmr.model.counting import CountingModel
 from bcmr.model.evidence import sentence_text, slot_text
@@ -186,7 +186,7 @@ def _phrase_counts(model: CountingModel, pattern: Pattern) -> tuple[Ints, Ints]:
     is_known = all(word_id or not slot.hash for word_id, slot in zip(ids, pattern.slots, strict=True))
     is_phrase = is_known and len(ids) <= 3 and ids[0] and ids[-1]
     entries = np.flatnonzero((generation.array("phrase_keys") == pack(*slots[:3])) & bool(is_phrase))
-    return counts_at(generation, "phrase_positive", entries), counts_at(generation, "phrase_negative", entries)
+    return all_counts(generation, "phrase_positive")[entries], all_counts(generation, "phrase_negative")[entries]
 
 
 def stored_counts(model: CountingModel, pattern: Pattern) -> tuple[int, int] | None:

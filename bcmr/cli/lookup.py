@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bcmr.model.explanation import Explanation
 
 _EVIDENCE_SHOWN = 5
+_BATCH_TEXTS = 200  # so that their evidence stays in the cache
 _NOTATION = {
     "*": "* is any word",
     "~": "~ marks a negated word",
@@ -58,6 +59,14 @@ def explanation_lines(explained: "Explanation", model: "Model") -> list[str]:
     return [*lines, *([styled(f"  ({'; '.join(notes)})", dim=True)] if notes else [])]
 
 
+def _quick_json(value: dict[str, Any]) -> str:
+    """Only ASCII, which no terminal acts on."""
+    import msgspec
+
+    encoded = msgspec.json.encode(value)
+    return encoded.decode() if encoded.isascii() else json.dumps(value)
+
+
 def _arriving_texts() -> Iterator[list[str]]:
     from bcmr.text.lines import MAX_LINE_BYTES, arriving_lines, decode
 
@@ -82,12 +91,14 @@ def lookup(texts: tuple[str, ...], model_path: str | None, vote: str, as_json: b
 
     \b
     Example:
-      bcmr lookup "Minutes to downtown."
+      bcmr lookup "The room was not clean."
       bcmr lookup --json < sentences.txt
     """
     model = shared.open_model(model_path).with_vote(vote)
+    to_json = json.dumps if texts else _quick_json
     with Reporter(draws=False):
         for arrived in [list(texts)] if texts else _arriving_texts():
-            for explained in model.explain_all(arrived):
-                print(json.dumps(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, model)))
+            for start in range(0, len(arrived), _BATCH_TEXTS):
+                for explained in model.explain_all(arrived[start : start + _BATCH_TEXTS]):
+                    print(to_json(explained.to_dict()) if as_json else "\n".join(explanation_lines(explained, model)))
             sys.stdout.flush()

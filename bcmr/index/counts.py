@@ -1,14 +1,16 @@
 """Counts are needed only for evidence, and most are small. So they are stored narrow, with the large ones apart."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bcmr.index.store import Generation
-from bcmr.runtime.arrays import Array, Ints, records
+from bcmr.runtime.arrays import Array, Ints, records, wide
+from bcmr.runtime.hashing import find_sorted
+from bcmr.runtime.jit import helper
 
 if TYPE_CHECKING:
-    from bcmr.index.publish import Draft
+    from bcmr.index.draft import Draft
 
 
 def append_counts(draft: "Draft", name: str, counts: Ints, kind: type[np.unsignedinteger]) -> None:
@@ -18,22 +20,37 @@ def append_counts(draft: "Draft", name: str, counts: Ints, kind: type[np.unsigne
     draft.append(name, np.minimum(counts, limit).astype(kind))
 
 
-def counts_at(generation: Generation, name: str, entries: Ints) -> Ints:
-    counts = generation.columns[name].take(entries)
-    is_large = counts == _LIMITS.get(counts.itemsize)
-    counts = counts.astype(np.int64)
-    if is_large.any():
-        large = generation.array(f"large_{name}")
-        counts[is_large] = large["count"][np.searchsorted(large["entry"], entries[is_large])]
-    return counts
+class CountColumn(NamedTuple):
+    narrow: Array
+    limit: int  # stands for a large count; format 1 has none
+    large_entries: Array
+    large_counts: Array
 
 
-def all_counts(generation: Generation, name: str) -> Array:
+_NONE = CountColumn(np.frombuffer(b"", np.uint8), -1, np.zeros(0, np.int32), np.zeros(0, np.int64))
+
+
+def count_column(generation: Generation, name: str) -> CountColumn:
+    """For kernels. A column that the model lacks is empty."""
+    if f"large_{name}" not in generation.parts:
+        narrow = generation.for_kernels(name) if name in generation.columns else _NONE.narrow
+        return _NONE._replace(narrow=narrow)
+    large = generation.array(f"large_{name}")
+    limit = int(np.iinfo(generation.parts[name].dtype).max)
+    return CountColumn(generation.for_kernels(name), limit, large["entry"].copy(), large["count"].copy())
+
+
+@helper
+def count_at(column: CountColumn, entry: int) -> int:
+    count = wide(column.narrow[entry])
+    if count == column.limit:
+        count = column.large_counts[find_sorted(column.large_entries, 0, len(column.large_entries), entry)]
+    return count  # type: ignore[no-any-return]
+
+
+def all_counts(generation: Generation, name: str) -> Ints:
     counts = generation.array(name).astype(np.int64)
     if f"large_{name}" in generation.parts:
         large = generation.array(f"large_{name}")
         counts[large["entry"]] = large["count"]
     return counts
-
-
-_LIMITS = {1: 0xFF, 2: 0xFFFF}

@@ -9,12 +9,12 @@ from bcmr.patterns.phrases import SHAPES, write_phrase_keys
 from bcmr.patterns.sentences import MAX_WORDS, child_key, count_bits, signature_of
 from bcmr.patterns.weights import lean
 from bcmr.runtime.arrays import Array, Bytes, Float32s, Floats, Int32s, Ints, unsigned, wide
-from bcmr.runtime.hashing import find_key, find_sorted, mix, range_of
+from bcmr.runtime.hashing import find_from, find_key, find_sorted, mix, range_start
 from bcmr.runtime.jit import helper, kernel
 from bcmr.runtime.machine import prefetch
 from bcmr.text.words import STOPWORD
 
-_LOOK_AHEAD = 32
+_LOOK_AHEAD = 24
 LEAN_UNIT = 1024
 VOTE_SHIFT = 30  # a vote reaches 2^60, so sums of them are kept in two halves
 
@@ -83,15 +83,16 @@ def match_phrases(words: Words, index: PhraseIndex, out: PhraseMatches) -> None:
         out.ids[word] = find_key(index.word_hashes, index.word_directory, words.hashes[word]) + 1
     write_phrase_keys(out.ids, words.marks, count, out.keys)
     keys, found, directory = out.keys, out.found, index.phrase_directory
-    buckets, last = len(directory) - 1, SHAPES * count - 1
     for position in range(SHAPES * count):
-        prefetch(directory, range_of(keys[unsigned(min(position + _LOOK_AHEAD, last))], buckets))
-        near = range_of(keys[unsigned(min(position + _LOOK_AHEAD // 2, last))], buckets)
-        prefetch(index.phrase_keys, wide(directory[unsigned(near)]))
-        found[position] = find_key(index.phrase_keys, directory, keys[position])
+        found[position] = range_start(directory, keys[position])
     for position in range(SHAPES * count):
-        is_absent = wide(found[position]) >> 63
-        entry, presence = unsigned(found[position] & ~is_absent), np.float32(1 + is_absent)
+        # A large index misses the cache, so ask early for both ends of a later key's range.
+        ahead = wide(found[unsigned(min(position + _LOOK_AHEAD, SHAPES * count - 1))])
+        prefetch(index.phrase_keys, ahead)
+        prefetch(index.phrase_keys, ahead + 3)
+        found[position] = place = find_from(index.phrase_keys, directory, wide(found[position]), keys[position])
+        is_absent = wide(place) >> 63
+        entry, presence = unsigned(place & ~is_absent), np.float32(1 + is_absent)
         out.weights[position] = index.phrase_weights[entry] * presence if len(index.phrase_weights) else 0
         presence *= np.float32(1 / LEAN_UNIT)
         out.leans[position] = index.phrase_leans[entry] * presence if len(index.phrase_leans) else 0

@@ -141,7 +141,7 @@ def explain_about(model: Labeller, text: str, subject: str) -> Explanation:
     attended.factors[:] /= len(starts)
     rows = contributions_about(scorer, matches, attended)
     rows["text"] = 0
-    [evidence] = evidence_of(scorer.generation, tokens, *strongest(rows, 1))
+    [evidence] = evidence_of(scorer, tokens, *strongest(rows, 1))
     mentions = owners_of(attended.offsets)
     words = np.arange(len(mentions)) - attended.offsets[mentions] + attended.firsts[mentions]
     leans = weights.leans * np.bincount(words, attended.factors, len(weights.leans))

@@ -143,7 +143,7 @@ class CountingModel(Model):
 
     def _explain_run(self, texts: Texts, tokens: Tokens) -> list[Explanation]:
         scored, words, contributions = self.scorer.tally(self.scorer.match(words_of(tokens)), tokens.text_offsets)
-        evidence = evidence_of(self.generation, tokens, *strongest(contributions, texts.size))
+        evidence = evidence_of(self.scorer, tokens, *strongest(contributions, texts.size))
         codes, chances = self._decide(scored, with_chances=True)
         spans, explained = spans_of(texts, tokens, words.leans), []
         by_text = codes.tolist(), scored.scores.tolist(), chances.tolist(), pairwise(tokens.text_word_offsets.tolist())
@@ -158,4 +158,4 @@ class CountingModel(Model):
     def deciding_patterns(self, tokens: Tokens, text_offsets: Ints, most: int) -> list[str]:
         contributions = self.scorer.tally(self.scorer.match(words_of(tokens)), text_offsets).contributions
         rows, offsets = strongest(contributions, len(text_offsets) - 1, most)
-        return list(map(evidence_line, evidence_of(self.generation, tokens, rows, offsets)))
+        return list(map(evidence_line, evidence_of(self.scorer, tokens, rows, offsets)))

@@ -9,16 +9,15 @@ import itertools
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcmr.index.counts import counts_at
+from bcmr.index.counts import count_at
 from bcmr.index.search import Words
-from bcmr.index.store import Generation
 from bcmr.model.explanation import BUILT_IN, CORRECTION, PHRASE, SENTENCE, WORD_LIST, Evidence, Span
-from bcmr.model.scorer import Scorer
-from bcmr.model.vote import FROM_BUILT_IN, FROM_CORRECTIONS, FROM_COUNTS, FROM_SENTENCE, FROM_WORD_LIST
+from bcmr.model.scorer import CountColumns, Scorer
+from bcmr.model.vote import FROM_BUILT_IN, FROM_CORRECTIONS, FROM_SENTENCE
 from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS
 from bcmr.runtime.arrays import Array, Bytes, Floats, Ints, offsets_of
 from bcmr.runtime.hashing import chain
@@ -160,21 +159,36 @@ def _sentence_pattern(tokens: Tokens, start: int, matched: int) -> tuple[str, li
     return sentence_text(are_stopwords, [tokens.word(word) if word in fixed else None for word in others]), fixed
 
 
-def evidence_of(generation: Generation, tokens: Tokens, rows: Array, offsets: Ints) -> list[list[Evidence]]:
+@kernel
+def _find_counts(rows: Array, columns: CountColumns, negative: Ints, positive: Ints) -> bool:
+    """Those of the phrases. Gives whether any row is of another kind."""
+    has_others = False
+    for number in range(len(rows)):
+        origin, entry = rows[number]["origin"], rows[number]["entry"]
+        if origin == FROM_SENTENCE or origin == FROM_CORRECTIONS:
+            has_others = True
+        elif origin == FROM_BUILT_IN:
+            negative[number] = count_at(columns.built_in_negative, entry)
+            positive[number] = count_at(columns.built_in_positive, entry)
+        elif entry >= 0:
+            negative[number] = count_at(columns.phrase_negative, entry)
+            positive[number] = count_at(columns.phrase_positive, entry)
+    return has_others
+
+
+def evidence_of(scorer: Scorer, tokens: Tokens, rows: Array, offsets: Ints) -> list[list[Evidence]]:
     """For each text, the rows that `strongest` chose, with their spellings and counts."""
-    patterns, origins, entries = _phrase_texts(rows, tokens), rows["origin"], rows["entry"]
-    positive, negative = np.zeros((2, len(rows)), np.int64)
-    for origin, column in ((FROM_COUNTS, "phrase"), (FROM_WORD_LIST, "phrase"), (FROM_BUILT_IN, "built_in")):
-        if len(counted := ((origins == origin) & (entries >= 0)).nonzero()[0]):
-            positive[counted] = counts_at(generation, f"{column}_positive", entries[counted])
-            negative[counted] = counts_at(generation, f"{column}_negative", entries[counted])
-    positives, negatives = positive.tolist(), negative.tolist()
-    for number in (origins == FROM_SENTENCE).nonzero()[0].tolist():
+    patterns, origins = _phrase_texts(rows, tokens), rows["origin"]
+    negative, positive = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    has_others = _find_counts(rows, scorer.count_columns(), negative, positive)
+    positives: list[Any] = positive.tolist()
+    negatives: list[Any] = negative.tolist()
+    for number in (origins == FROM_SENTENCE).nonzero()[0].tolist() if has_others else ():
         row = rows[number]
-        node = generation.parts["nodes"][row["entry"]]
+        node = scorer.generation.parts["nodes"][row["entry"]]
         patterns[number], _ = _sentence_pattern(tokens, row["word"], row["shape"])
         positives[number], negatives[number] = int(node["positive"]), int(node["negative"])
-    for number in (origins == FROM_CORRECTIONS).nonzero()[0].tolist():
+    for number in (origins == FROM_CORRECTIONS).nonzero()[0].tolist() if has_others else ():
         positives[number] = negatives[number] = None
     columns = patterns, positives, negatives, rows["weight"].tolist(), KINDS.take(origins).tolist()
     items = list(map(_new_evidence, zip(*columns, strict=True)))

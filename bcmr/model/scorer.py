@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bcmr.index import search
-from bcmr.index.counts import all_counts
+from bcmr.index.counts import CountColumn, all_counts, count_column
 from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
 from bcmr.index.store import Generation
 from bcmr.model import vote
@@ -30,6 +30,13 @@ _thread = threading.local()
 
 class _WordList(NamedTuple):
     valences: Array
+
+
+class CountColumns(NamedTuple):
+    phrase_negative: CountColumn
+    phrase_positive: CountColumn
+    built_in_negative: CountColumn
+    built_in_positive: CountColumn
 
 
 Index = TypeVar("Index", PhraseIndex, SentenceIndex, _WordList)
@@ -72,6 +79,12 @@ class Scorer:
         if key not in self._indexes:
             names, present = [layer + name for name in kind._fields], self.generation.columns
             self._indexes[key] = kind(*(self.generation.for_kernels(n) if n in present else _ABSENT for n in names))
+        return self._indexes[key]  # type: ignore[no-any-return]
+
+    def count_columns(self) -> CountColumns:
+        key = CountColumns, "", jit.is_compiled()
+        if key not in self._indexes:
+            self._indexes[key] = CountColumns(*(count_column(self.generation, name) for name in CountColumns._fields))
         return self._indexes[key]  # type: ignore[no-any-return]
 
     def _match_sentences(self, words: Words, least: int, listed: Array = _NO_LIST) -> tuple[Array, int]:

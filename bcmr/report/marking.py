@@ -146,7 +146,7 @@ class Marker:
         known = self._numbering.count
         numbers = self._numbering.add(mix(chain(rows["key"], 2 * rows["origin"] + (rows["weight"] > 0))))
         new = rows[first_positions(numbers, self._numbering.count, known)]
-        [evidence] = evidence_of(self._model.generation, tokens, new, np.array([0, len(new)]))
+        [evidence] = evidence_of(self._model.scorer, tokens, new, np.array([0, len(new)]))
         for item in evidence:
             # Bare counts read backwards where most reviews are good, so they are left to `bcmr lookup`.
             said = self._model.reason(item).partition(" (")[0]

@@ -72,12 +72,21 @@ def find_sorted(keys: Ints, low: int, high: int, key: Any) -> int:
 
 
 @helper
+def range_start(directory: Int32s, key: Any) -> int:
+    return wide(directory[unsigned(range_of(key, len(directory) - 1))])  # type: ignore[no-any-return]
+
+
+@helper
 def find_key(keys: Ints, directory: Int32s, key: Any) -> int:
     """Binary search within the small key range that the directory points to."""
-    bucket = range_of(key, len(directory) - 1)
-    low = wide(directory[unsigned(bucket)])
+    return find_from(keys, directory, range_start(directory, key), key)
+
+
+@helper
+def find_from(keys: Ints, directory: Int32s, low: int, key: Any) -> int:
+    """The same, given where the key's range starts."""
     if low + 3 >= len(keys) or keys[unsigned(low + 3)] < key:
-        return find_sorted(keys, low, wide(directory[bucket + 1]), key)
+        return find_sorted(keys, low, wide(directory[range_of(key, len(directory) - 1) + 1]), key)
     # Nearly every range is this small, and counting costs less than a search's mispredicted branches.
     low += wide(keys[unsigned(low)] < key) + wide(keys[unsigned(low + 1)] < key) + wide(keys[unsigned(low + 2)] < key)
     return low | -wide(keys[unsigned(low)] != key)  # type: ignore[no-any-return]

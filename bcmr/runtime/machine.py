@@ -30,8 +30,12 @@ def register() -> None:
     from numba import extending, types
 
     def address(context: Any, builder: Any, signature: Any, args: Any, bits: int) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(bits).as_pointer())
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        if signature.args[0].layout == "C":
+            return builder.bitcast(builder.gep(array.data, [args[1]]), ir.IntType(bits).as_pointer())
+        offset = builder.mul(args[1], builder.extract_value(array.strides, 0))  # a field of records
+        start = builder.bitcast(array.data, ir.IntType(8).as_pointer())
+        return builder.bitcast(builder.gep(start, [offset]), ir.IntType(bits).as_pointer())
 
     def emit_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, word = address(context, builder, signature, args, 8), ir.IntType(32)

@@ -99,4 +99,4 @@ def find_mentions(
 def deciding_patterns(model: CountingModel, tokens: Tokens, mentions: Mentions, most: int) -> list[str]:
     """For each mention, its strongest evidence as one line."""
     rows = contributions_about(model.scorer, model.scorer.match(words_of(tokens)), mentions.attended)
-    return list(map(evidence_line, evidence_of(model.generation, tokens, *strongest(rows, len(mentions.codes), most))))
+    return list(map(evidence_line, evidence_of(model.scorer, tokens, *strongest(rows, len(mentions.codes), most))))

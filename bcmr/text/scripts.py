@@ -13,8 +13,8 @@ from bcmr.text.texts import Texts
 
 LATIN = "latin"
 _FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
-# Every byte but those that can start a letter of another script: ASCII, accents, and nearly all punctuation and emoji.
-_LATIN_BYTES = bytes([*range(0xCD), 0xE2, 0xF0])
+_LAST_LATIN_BYTE = 0xCC  # that starts a character
+_STARTS_NO_SIGN = np.array([byte not in b"\xe2\xef\xf0" for byte in range(256)])  # such as punctuation or an emoji
 _IS_ASCII_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _USED_SHARE = 0.2  # of a text's letters; Japanese uses three scripts at once
 _KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
@@ -53,10 +53,24 @@ def in_unknown_script(texts: Texts, language: Language) -> Bools:
 
     Brands and links put Latin letters into every language, so those count against a text only where it has no others.
     """
+    is_unknown, first = np.zeros(texts.size, bool), texts.offsets[0]
+    if not language.scripts:
+        return is_unknown
+    if LATIN not in language.scripts:
+        return _mostly_unknown(texts, language)
+    data = texts.data[first : texts.offsets[-1]]
+    leads = (data > _LAST_LATIN_BYTE).nonzero()[0]
+    if len(leads) and len(leads := leads[_STARTS_NO_SIGN[data[leads]]]):
+        suspects = np.flatnonzero(np.diff(np.searchsorted(leads, texts.offsets - first)))
+        is_unknown[suspects] = _mostly_unknown(
+            texts.spans(texts.offsets[suspects], texts.offsets[suspects + 1]), language
+        )
+    return is_unknown
+
+
+def _mostly_unknown(texts: Texts, language: Language) -> Bools:
     data, offsets = texts.data[texts.offsets[0] : texts.offsets[-1]], texts.offsets - texts.offsets[0]
     knows_latin = LATIN in language.scripts
-    if not language.scripts or (knows_latin and not data.tobytes().translate(None, _LATIN_BYTES)):
-        return np.zeros(texts.size, bool)
     starts = np.flatnonzero(data >= _FIRST_LEAD_BYTE)
     points, which = np.unique(_code_points(data, starts), return_inverse=True)
     scripts = list(map(_script_of, points.tolist()))
@@ -66,8 +80,6 @@ def in_unknown_script(texts: Texts, language: Language) -> Bools:
         return row_sums(np.array([script in wanted for script in scripts], bool)[which], edges)
 
     unknown = letters_of(set(scripts) - {"", LATIN, *language.scripts})
-    if knows_latin and not unknown.any():
-        return np.zeros(texts.size, bool)
     known = letters_of(set(language.scripts) - {LATIN})
     latin, undecided = letters_of({LATIN}), np.flatnonzero(unknown > known if knows_latin else known == 0)
     characters, lengths = take_rows(data, offsets, undecided)

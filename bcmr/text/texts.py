@@ -42,6 +42,8 @@ class Texts(NamedTuple):
 
     def cuts(self, size: int) -> list[tuple[int, int]]:
         """Runs of texts of about so many bytes each."""
+        if self.offsets[-1] - self.offsets[0] + self.size <= size:
+            return [(0, self.size)] if self.size else []
         weights = self.offsets + np.arange(len(self.offsets))
         starts = np.unique(np.searchsorted(weights[:-1], np.arange(weights[0], weights[-1], size)))
         edges = [*starts[starts < self.size].tolist(), self.size]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bcmr.index.counts import counts_at
+from bcmr.index.counts import all_counts
 from bcmr.index.draft import Draft
 from bcmr.model.counting import NEUTRAL_CODE, Band, CountingModel, words_of
 from bcmr.model.scorer import TAUGHT
@@ -76,7 +76,7 @@ def _occurrences(model: CountingModel, tokens: Tokens) -> Floats:
     seen = np.zeros(len(found))
     for name in ("phrase_negative", "phrase_positive", "built_in_negative", "built_in_positive"):
         if name in model.generation.columns:
-            seen[found >= 0] += counts_at(model.generation, name, found[found >= 0])
+            seen[found >= 0] += all_counts(model.generation, name)[found[found >= 0]]
     return seen
 
 

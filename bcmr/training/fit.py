@@ -18,7 +18,7 @@ _DIGITS = 6  # so that a last bit of rounding does not reach the model
 
 def _balanced(classes: Ints, scales: Array) -> Floats:
     """Weights for reviews, in proportion to their scales, that give each class half."""
-    return scales * (len(classes) / 2 / np.bincount(classes, scales)[classes])  # type: ignore[no-any-return]
+    return scales * (len(classes) / 2 / np.bincount(classes, scales)[classes])
 
 
 def _band_edge(scores: Floats, quantile: float, fitting: Fitting) -> float:
