@@ -137,7 +137,8 @@ def test_decorated_sentences_get_the_plain_label(model):
     assert model.predict([plain]) == ["negative"]
 
 
-def test_huge_texts_work_and_larger_ones_are_refused(model, train):
+def test_huge_texts_work_and_larger_ones_are_refused(model_alone, train):
+    model = model_alone
     huge = "the room was dirty " * 550_000
     assert model.predict([huge, "😀" * 100_000, "<b " * 300_000, "&amp" * 300_000]) == ["negative", *["neutral"] * 3]
     assert train([(huge, 1), ("😀" * 100_000, 5)]).info()["words"] == 2_300_000

@@ -24,7 +24,7 @@ def bcmr() -> None:
     \b
     Example:
       bcmr train reviews.csv
-      bcmr lookup "Minutes to downtown."
+      bcmr lookup "The room was not clean."
     """
 
 

@@ -19,6 +19,7 @@ from bcmr.count.languages import scan_in_language
 from bcmr.count.portions import Block, split_into_portions
 from bcmr.count.scan import ScannedBlock, scan
 from bcmr.count.survey import Survey, survey
+from bcmr.engine.budget import local_budget
 from bcmr.engine.cluster import ClusterRunner, connect
 from bcmr.engine.scheduler import Runner, local_runner
 from bcmr.engine.stages import Stages, total
@@ -112,6 +113,8 @@ def prepare(
 ) -> Iterator[Corpus]:
     if resources.scheduler is not None and resources.shards is None:
         raise BcmrError("A cluster needs --shards: a folder or URL that all its workers share.")
+    if resources.scheduler is None:
+        local_budget(resources.workers, resources.memory, False, Progress())  # a mistyped flag is named before any work
     jit.expect()
     with contextlib.ExitStack() as stack:
         workspace = stack.enter_context(open_workspace(resources.shards, progress))

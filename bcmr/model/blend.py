@@ -19,6 +19,7 @@ class Blend(NamedTuple):
     lean_praise: float = 0.0
     lean_complaint: float = 0.0
     opinion: float = 0.0
+    weight_opinion: float = 0.0  # times the size of a counted weight
     # A text's opinion before any phrase: a constant, and factors for the log and the inverse root of its length.
     base: float = 0.0
     log_length: float = 0.0
@@ -54,6 +55,7 @@ def between(blends: Blends, share: float) -> Blend:
         near.lean_praise + share * (far.lean_praise - near.lean_praise),
         near.lean_complaint + share * (far.lean_complaint - near.lean_complaint),
         near.opinion + share * (far.opinion - near.opinion),
+        near.weight_opinion + share * (far.weight_opinion - near.weight_opinion),
         near.base + share * (far.base - near.base),
         near.log_length + share * (far.log_length - near.log_length),
         near.inverse_root + share * (far.inverse_root - near.inverse_root),
@@ -70,6 +72,11 @@ def by_sign(value: float, praise: float, complaint: float) -> float:
 def counted_part(weight: float, blend: Blend) -> float:
     root = math.copysign(math.sqrt(abs(weight)), weight)
     return by_sign(weight, blend.praise, blend.complaint) + by_sign(root, blend.root_praise, blend.root_complaint)
+
+
+@helper
+def opinion_part(weight: float, opinion: float, blend: Blend) -> float:
+    return blend.opinion * opinion + blend.weight_opinion * abs(weight)
 
 
 @helper

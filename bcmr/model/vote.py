@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bcmr.index.search import PhraseMatches, Words
-from bcmr.model.blend import Blend, Blends, between, by_sign, counted_part, stored_part
+from bcmr.model.blend import Blend, Blends, between, by_sign, counted_part, opinion_part, stored_part
 from bcmr.patterns.method import Vote
 from bcmr.patterns.phrases import GAPPED, SHAPE_WIDTHS, SHAPES
 from bcmr.patterns.weights import prior_weight
@@ -130,8 +130,8 @@ def _sum_phrases(weights: Float32s, leans: Float32s, opinions: Float32s, blend: 
     score = opinion = 0.0
     for at in range(len(weights)):
         score += counted_part(wide_float(weights[at]), blend) + stored_part(wide_float(leans[at]), blend)
-        opinion += wide_float(opinions[at])
-    return score, blend.opinion * opinion
+        opinion += opinion_part(wide_float(weights[at]), wide_float(opinions[at]), blend)
+    return score, opinion
 
 
 @helper
@@ -168,7 +168,8 @@ def _itemise(
             counted = factor * counted_part(wide_float(phrases.weights[at]), blend)
             leaning = factor * stored_part(wide_float(phrases.leans[at]), blend)
             _spread(out.words.leans, word, shape, counted + leaning + listed)
-            _spread(out.words.opinions, word, shape, factor * blend.opinion * wide_float(phrases.opinions[at]))
+            opinion = opinion_part(wide_float(phrases.weights[at]), wide_float(phrases.opinions[at]), blend)
+            _spread(out.words.opinions, word, shape, factor * opinion)
             place = stretch.text, word, shape, phrases.keys[at], wide(phrases.found[at])
             count = _record(out, count, place, FROM_COUNTS, counted)
             count = _record(out, count, place, ballot.lean_origin, leaning)

@@ -78,6 +78,7 @@ class Blending(NamedTuple):
     # What a counted weight, and its root, add to a sentence's lean in a large corpus.
     weight_share: float = 0.07
     root_share: float = 0.15
+    opinion_share: float = 0.025  # and what its size adds to the opinion
     half_reviews: int = 400  # with so many in the smaller class, they add half of that
     own_reviews: int = 5000  # with so many, whole reviews go halfway to a blend of the corpus's counts alone
     firmness: float = 20.0  # holds the blend for whole reviews near its start, as so many reviews would

@@ -14,7 +14,9 @@ from bcmr.text.texts import Texts
 LATIN = "latin"
 _FIRST_LEAD_BYTE = 0xC2  # of a character beyond ASCII
 _LAST_LATIN_BYTE = 0xCC  # that starts a character
-_STARTS_NO_SIGN = np.array([byte not in b"\xe2\xef\xf0" for byte in range(256)])  # such as punctuation or an emoji
+# By their first two bytes: punctuation and symbols, emoji styles, the replacement character, and emoji.
+_IS_SIGN = np.zeros(1 << 16, bool)
+_IS_SIGN[[*range(0xE280, 0xE2B0), 0xEFB8, 0xEFBF, 0xF09F]] = True
 _IS_ASCII_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _USED_SHARE = 0.2  # of a text's letters; Japanese uses three scripts at once
 _KNOWN_SHARE = 0.05  # of a corpus's texts: so many teach a model their script
@@ -60,7 +62,9 @@ def in_unknown_script(texts: Texts, language: Language) -> Bools:
         return _mostly_unknown(texts, language)
     data = texts.data[first : texts.offsets[-1]]
     leads = (data > _LAST_LATIN_BYTE).nonzero()[0]
-    if len(leads) and len(leads := leads[_STARTS_NO_SIGN[data[leads]]]):
+    if len(leads):
+        leads = leads[~_IS_SIGN[data[leads].astype(np.int64) << 8 | data.take(leads + 1, mode="clip")]]
+    if len(leads):
         suspects = np.flatnonzero(np.diff(np.searchsorted(leads, texts.offsets - first)))
         is_unknown[suspects] = _mostly_unknown(
             texts.spans(texts.offsets[suspects], texts.offsets[suspects + 1]), language

@@ -87,6 +87,7 @@ def fit_blends(scorer: Scorer, built_in: Blends, sample: Sample, smaller_class: 
     worth = smaller_class / (smaller_class + blending.half_reviews)
     weight, root = blending.weight_share * worth, blending.root_share * worth
     sentence = built_in.sentence._replace(praise=weight, complaint=weight, root_praise=root, root_complaint=root)
+    sentence = sentence._replace(weight_opinion=blending.opinion_share * worth)
     trials = [Blends(sentence, NOTHING), *(Blends(NOTHING, NOTHING._replace(**{name: 1.0})) for name in _REVIEW_TERMS)]
 
     def score(piece: Piece) -> list[Array]:
