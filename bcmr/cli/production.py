@@ -16,7 +16,7 @@ def export(model_path: str | None, output: str) -> None:
     \b
     Example:
       bcmr export -o hotels.bcmr
-      bcmr lookup -m hotels.bcmr "Minutes to downtown."
+      bcmr lookup -m hotels.bcmr "The room was not clean."
     """
     from bcmr.loading import models
 
@@ -57,7 +57,7 @@ def serve(model_path: str | None, host: str, port: int, workers: int) -> None:
     \b
     Example:
       bcmr serve -m hotels.bcmr
-      curl localhost:8000/predict --json '{"texts": ["Minutes to downtown."]}'
+      curl localhost:8000/predict --json '{"texts": ["The room was not clean."]}'
     """
     try:
         from bcmr.serve import run
