@@ -2,21 +2,37 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from bcmr.index.counts import all_counts
 from bcmr.index.search import PhraseMatches, Words
+from bcmr.index.store import Generation
 from bcmr.patterns.method import HeldOut
 from bcmr.patterns.phrases import SHAPES
 from bcmr.patterns.weights import Scales, phrase_weight
-from bcmr.runtime.arrays import Array, Int32s, Ints, wide
+from bcmr.runtime.arrays import Array, Bools, Int32s, Ints, records, wide
 from bcmr.runtime.jit import helper, kernel
+from bcmr.runtime.machine import prefetch
 
 
 class CountIndex(NamedTuple):
+    """The first four are fields of one array, so that a phrase's counts share a line of the cache."""
+
     phrase_negative: Array
     phrase_positive: Array
     negative_emphasis: Array
     positive_emphasis: Array
     least_negative: Ints  # by total, from 1: the least count that is significant
     least_positive: Ints
+    is_swayed: Bools  # by phrase: whether it is rare enough for one review to matter
+
+
+def count_index(generation: Generation, held_out: HeldOut) -> CountIndex:
+    names = CountIndex._fields[:4]
+    counts = records(**{name: all_counts(generation, name) for name in names})
+    is_swayed = np.minimum(counts["phrase_negative"], counts["phrase_positive"]) < held_out.steady_count
+    least = {name: generation.array(name) for name in ("least_negative", "least_positive")}
+    return CountIndex(**{name: counts[name] for name in names}, **least, is_swayed=is_swayed)
 
 
 class OwnCounts(NamedTuple):
@@ -24,6 +40,7 @@ class OwnCounts(NamedTuple):
     emphasis: Array  # by sentence
     counts: Int32s  # by phrase: its occurrences in the current text; all 0 between texts
     sums: Int32s  # and their emphasis
+    swayed: Int32s  # the positions of the current text's phrases that it could sway
 
 
 class Rules(NamedTuple):
@@ -34,7 +51,7 @@ class Rules(NamedTuple):
 
 @helper
 def _held_out_weight(key: int, entry: int, side: int, own: OwnCounts, index: CountIndex, rules: Rules) -> float:
-    count, emphasis = wide(own.counts[entry]), wide(own.sums[entry])
+    count, emphasis = (wide(own.counts[entry]), wide(own.sums[entry])) if side >= 0 else (0, 0)
     negative = wide(index.phrase_negative[entry]) - (count if side == 0 else 0)
     positive = wide(index.phrase_positive[entry]) - (count if side == 1 else 0)
     total = negative + positive
@@ -57,19 +74,23 @@ def hold_out(
     offsets = words.sentence_offsets
     for text in range(len(text_offsets) - 1):
         first, last = text_offsets[text], text_offsets[text + 1]
-        start, end = SHAPES * offsets[first], SHAPES * offsets[last]
-        side = own.classes[text]
-        for sentence in range(first, last if side >= 0 else first):
-            for position in range(SHAPES * offsets[sentence], SHAPES * offsets[sentence + 1]):
-                if phrases.weights[position] and own.emphasis[sentence]:
-                    own.counts[phrases.found[position]] += 1
-                    own.sums[phrases.found[position]] += own.emphasis[sentence]
-        for position in range(start, end):
+        side, count = own.classes[text], 0
+        for position in range(SHAPES * offsets[first], SHAPES * offsets[last]):
+            own.swayed[count] = position  # kept without a branch, which could not be predicted
+            count += wide(phrases.weights[position] != 0) & wide(index.is_swayed[max(phrases.found[position], 0)])
+        for number in range(count):
+            prefetch(index.phrase_negative, wide(phrases.found[own.swayed[number]]))
+        sentence = first
+        for number in range(count if side >= 0 else 0):
+            position = own.swayed[number]
+            while position >= SHAPES * offsets[sentence + 1]:
+                sentence += 1
+            own.counts[phrases.found[position]] += own.emphasis[sentence] != 0
+            own.sums[phrases.found[position]] += own.emphasis[sentence]
+        for number in range(count):
+            position = own.swayed[number]
             entry = wide(phrases.found[position])
-            if not phrases.weights[position]:
-                continue
-            if min(index.phrase_negative[entry], index.phrase_positive[entry]) < rules.held_out.steady_count:
-                phrases.weights[position] = _held_out_weight(phrases.keys[position], entry, side, own, index, rules)
-        for position in range(start, end if side >= 0 else start):
-            if phrases.found[position] >= 0:
-                own.counts[phrases.found[position]] = own.sums[phrases.found[position]] = 0
+            phrases.weights[position] = _held_out_weight(phrases.keys[position], entry, side, own, index, rules)
+        for number in range(count if side >= 0 else 0):
+            entry = wide(phrases.found[own.swayed[number]])
+            own.counts[entry] = own.sums[entry] = 0

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bcmr.index import search
-from bcmr.index.counts import CountColumn, all_counts, count_column
+from bcmr.index.counts import CountColumn, count_column
 from bcmr.index.search import PhraseIndex, PhraseMatches, SentenceIndex, SentenceMatches, Words
 from bcmr.index.store import Generation
 from bcmr.model import vote
 from bcmr.model.blend import NOTHING, Blends, blends_of
-from bcmr.model.held_out import CountIndex, OwnCounts, Rules, hold_out
+from bcmr.model.held_out import CountIndex, OwnCounts, Rules, count_index, hold_out
 from bcmr.model.vote import Ballot, Matches, Scored, Tally, WordWeights
 from bcmr.patterns.method import Method
+from bcmr.patterns.phrases import SHAPES
 from bcmr.patterns.weights import Rates, Scales
 from bcmr.runtime import jit
 from bcmr.runtime.arrays import Array, Floats, Ints, row_sums
@@ -105,7 +106,7 @@ class Scorer:
 
     @functools.cached_property
     def _count_index(self) -> CountIndex:
-        return CountIndex(*(all_counts(self.generation, name) for name in CountIndex._fields))
+        return count_index(self.generation, self.method.held_out)
 
     def match_held_out(self, words: Words, text_offsets: Ints, classes: Ints, emphasis: Array) -> Matches:
         """Matches without each text's own counts; `classes` is -1 for a text that was not trained on.
@@ -113,11 +114,14 @@ class Scorer:
         There are no sentence patterns: a sentence's own count can be all that made one the most specific.
         """
         matches = self._match_phrases(words)
-        if not self.has_counts:
+        if not self.has_counts or not len(self.generation.columns["phrase_keys"]):
             return matches
         if not hasattr(self._own, "scratch"):
-            self._own.scratch = np.zeros((2, len(self.generation.columns["phrase_keys"])), np.int32)
-        own = OwnCounts(classes, emphasis.astype(np.uint16), *self._own.scratch)
+            self._own.scratch = np.zeros((len(self.generation.columns["phrase_keys"]), 2), np.int32)
+        counts, sums = self._own.scratch.T
+        own = OwnCounts(
+            classes, emphasis.astype(np.uint16), counts, sums, np.empty(SHAPES * len(words.hashes) + 1, np.int32)
+        )
         scales = Scales(self.rates, self.method.weights, self.generation.array("word_marks"))
         rules = Rules(scales, self.method.held_out, self.method.counting.min_count)
         hold_out(words, text_offsets, own, self._count_index, rules, matches.phrases)
