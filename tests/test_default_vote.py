@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import bcmr
+from bcmr.index.counts import all_counts
 from bcmr.loading.built_in import built_in_model
+from bcmr.model.held_out import count_index
 from bcmr.patterns.method import Method, method_of
 from tests import reference_vote as reference
 from tests.test_exact_counts import listed
@@ -128,3 +130,15 @@ def test_accuracy_on_real_film_reviews(from_scratch, floor, tmp_path):
         row["text"] for row in rows[5000:]
     )
     assert np.mean((scores > 0) == [row["label"] for row in rows[5000:]]) > floor
+
+
+@pytest.mark.parametrize("scale, size", [(1, 4), (1 << 32, 8)])
+def test_held_out_counts_are_widened_only_where_they_must_be(model, monkeypatch, scale, size):
+    def scaled(generation, name):
+        return all_counts(generation, name) * (scale if name.endswith("emphasis") else 1)
+
+    monkeypatch.setattr("bcmr.model.held_out.all_counts", scaled)
+    index = count_index(model.generation, model.scorer.method.held_out)
+    for name in index._fields[:4]:
+        assert getattr(index, name).itemsize == size
+        assert getattr(index, name).tolist() == scaled(model.generation, name).tolist()

@@ -10,7 +10,7 @@ from bcmr.index.store import Generation
 from bcmr.patterns.method import HeldOut
 from bcmr.patterns.phrases import SHAPES
 from bcmr.patterns.weights import Scales, phrase_weight
-from bcmr.runtime.arrays import Array, Bools, Int32s, Ints, records, wide
+from bcmr.runtime.arrays import Array, Bools, Int32s, Ints, wide
 from bcmr.runtime.jit import helper, kernel
 from bcmr.runtime.machine import prefetch
 
@@ -29,7 +29,13 @@ class CountIndex(NamedTuple):
 
 def count_index(generation: Generation, held_out: HeldOut) -> CountIndex:
     names = CountIndex._fields[:4]
-    counts = records(**{name: all_counts(generation, name) for name in names})
+    # A column at a time, and narrow where it fits: with millions of phrases this is training's peak of memory.
+    counts = np.zeros(len(generation.array(names[0])), [(name, np.uint32) for name in names])
+    for name in names:
+        column = all_counts(generation, name)
+        if column.max(initial=0) > np.iinfo(counts[name].dtype).max:
+            counts = counts.astype([(field, np.int64) for field in names])
+        counts[name] = column
     is_swayed = np.minimum(counts["phrase_negative"], counts["phrase_positive"]) < held_out.steady_count
     least = {name: generation.array(name) for name in ("least_negative", "least_positive")}
     return CountIndex(**{name: counts[name] for name in names}, **least, is_swayed=is_swayed)
