@@ -1,5 +1,7 @@
 """Draws one explanation as HTML, in the style of the report. Everything from the text is escaped here."""
 
+import base64
+import hashlib
 import re
 from html import escape
 from importlib import resources
@@ -14,6 +16,11 @@ EVIDENCE_SHOWN = 8
 def stylesheet() -> str:
     """Colours for light and dark, text, controls, tables and marks."""
     return resources.files(__package__).joinpath("base.css").read_text("utf-8")
+
+
+def script_hash(script: str) -> str:
+    """By which a page's Content-Security-Policy allows its one script."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def plain_pattern(pattern: str) -> str:

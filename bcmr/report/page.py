@@ -1,7 +1,6 @@
 """Writes the report as one page that loads nothing. What needs no script is drawn here, and the rest is packed."""
 
 import base64
-import hashlib
 import re
 from html import escape
 from importlib import resources
@@ -15,7 +14,7 @@ from bcmr.corpus.ratings import POSITIVE
 from bcmr.corpus.writer import encode_table
 from bcmr.model.counting import CountingModel
 from bcmr.report.breakdowns import count_by
-from bcmr.report.drawing import stylesheet
+from bcmr.report.drawing import script_hash, stylesheet
 from bcmr.report.excerpts import packed_json
 from bcmr.report.findings import LONGEST_NAME, Findings
 from bcmr.report.marking import CLOSE, OPEN, TEXT
@@ -223,7 +222,7 @@ def write_page(findings: Findings, path: str) -> None:
         csv=_embedded_csv(findings),
         style=Markup(stylesheet() + read("page.css")),
         script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=script_hash(script),
     )
     with storage.write_atomically(path) as file:
         file.write(page.encode(errors="replace"))

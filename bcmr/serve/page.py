@@ -1,13 +1,11 @@
 """The page at /, where anyone can type a sentence and see its reasons."""
 
-import base64
-import hashlib
 from importlib import resources
 from string import Template
 
 from starlette.responses import HTMLResponse
 
-from bcmr.report.drawing import stylesheet
+from bcmr.report.drawing import script_hash, stylesheet
 
 
 def _file(name: str) -> str:
@@ -16,9 +14,8 @@ def _file(name: str) -> str:
 
 def page_response(has_token: bool) -> HTMLResponse:
     script = _file("page.js")
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
-        f"default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'unsafe-inline'; img-src data:; "
+        f"default-src 'none'; script-src 'sha256-{script_hash(script)}'; style-src 'unsafe-inline'; img-src data:; "
         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
     page = Template(_file("page.html")).substitute(
