@@ -124,13 +124,6 @@ def vader():
     return lambda texts: [analyser.polarity_scores(text)["compound"] for text in texts]
 
 
-def lexicon_count(folder):
-    signs = {}
-    for name, sign in (("positive", 1), ("negative", -1)):
-        signs |= dict.fromkeys((folder / f"opinion-lexicon-{name}.txt").read_text("latin-1").split(), sign)
-    return lambda texts: [sum(signs.get(word, 0) for word in re.findall(r"[\w'-]+", text.lower())) for text in texts]
-
-
 def distilbert():
     """Needs `pip install torch transformers`."""
     from transformers import pipeline
